@@ -1,0 +1,1 @@
+//! Internal to gfxc: turns SSA into machine code.

@@ -1,0 +1,1 @@
+//! An AMDGPU compiler backend generated from target descriptions.

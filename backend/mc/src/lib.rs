@@ -1,0 +1,1 @@
+//! Internal to gfxc: machine instructions and code objects.

@@ -1,0 +1,1 @@
+//! Internal to gfxc: wait counters, hazards and the memory model.

@@ -1,0 +1,1 @@
+//! Internal to gfxc: checks descriptions and generates Rust and book pages.

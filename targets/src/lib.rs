@@ -1,0 +1,1 @@
+//! Internal to gfxc: the target descriptions and the code generated from them.

@@ -1,0 +1,1 @@
+//! Internal to gfxc: the target description language.

@@ -1,0 +1,1 @@
+//! Internal to gfxc: end-to-end tests, comparisons with LLVM and benchmarks.
