@@ -1,0 +1,53 @@
+//! An error in the input, and its place in the text.
+
+use std::fmt;
+
+pub type Result<T> = std::result::Result<T, Error>;
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Error {
+    pub message: Box<str>,
+    /// In bytes from the start of the text.
+    pub offset: u32,
+}
+
+impl Error {
+    #[cold]
+    pub fn new(offset: u32, message: impl Into<Box<str>>) -> Error {
+        Error { message: message.into(), offset }
+    }
+
+    /// Both count from 1; columns count characters.
+    pub fn line_and_column(&self, source: &[u8]) -> (usize, usize) {
+        let (start, offset) = self.line_start_and_offset(source);
+        let line = source[..start].iter().filter(|&&byte| byte == b'\n').count();
+        let column = String::from_utf8_lossy(&source[start..offset]).chars().count();
+        (line + 1, column + 1)
+    }
+
+    /// The line that holds the error, without its ending.
+    pub fn line_text<'a>(&self, source: &'a [u8]) -> &'a [u8] {
+        let rest = &source[self.line_start_and_offset(source).0..];
+        rest.split(|&byte| byte == b'\n').next().unwrap_or(rest).trim_ascii_end()
+    }
+
+    fn line_start_and_offset(&self, source: &[u8]) -> (usize, usize) {
+        let offset = source.len().min(self.offset as usize);
+        let start = match source[..offset].iter().rposition(|&byte| byte == b'\n') {
+            Some(newline) => newline + 1,
+            None if source[..offset].starts_with(BYTE_ORDER_MARK) => BYTE_ORDER_MARK.len(),
+            None => 0,
+        };
+        (start, offset)
+    }
+}
+
+pub(crate) const BYTE_ORDER_MARK: &[u8] = "\u{feff}".as_bytes();
+
+impl fmt::Display for Error {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.write_str(&self.message)
+    }
+}
+
+impl std::error::Error for Error {}
