@@ -1,0 +1,156 @@
+//! What is known about an operation on every processor: operands, tags and effects.
+
+use super::generated::{OPERANDS, OPERATIONS};
+use super::{Data, Extent, Flow, Number, Op, OperandKind, RegisterFile, Role, Run, Tag, Text};
+
+/// Defines a set of the members of a generated enum, held in one integer.
+macro_rules! set_of {
+    ($(#[$doc:meta])* $set:ident($bits:ty) of $member:ty) => {
+        $(#[$doc])*
+        #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+        pub struct $set(pub $bits);
+
+        impl $set {
+            pub const fn of(members: &[$member]) -> Self {
+                let (mut bits, mut index) = (0, 0);
+                while index < members.len() {
+                    bits |= 1 << members[index] as u32;
+                    index += 1;
+                }
+                Self(bits)
+            }
+
+            #[inline]
+            pub const fn contains(self, member: $member) -> bool {
+                self.0 >> member as u32 & 1 != 0
+            }
+
+            #[inline]
+            pub const fn intersects(self, other: Self) -> bool {
+                self.0 & other.0 != 0
+            }
+
+            #[inline]
+            pub fn iter(self) -> impl Iterator<Item = $member> {
+                let mut rest = self.0;
+                std::iter::from_fn(move || {
+                    let member = <$member>::ALL.get(rest.trailing_zeros() as usize)?;
+                    rest &= rest - 1;
+                    Some(*member)
+                })
+            }
+        }
+    };
+}
+
+set_of!(
+    /// A set of tags.
+    Tags(u64) of Tag
+);
+set_of!(
+    /// What an operand accepts.
+    Kinds(u16) of OperandKind
+);
+set_of!(
+    /// A set of special registers.
+    Files(u32) of RegisterFile
+);
+
+/// An operation's description.
+#[derive(Debug)]
+pub struct OpInfo {
+    pub(super) name: Text,
+    pub(super) operands: Run,
+    pub tags: Tags,
+    /// Registers read without being named. `vcc` and `exec` are as wide as a lane mask.
+    pub reads: Files,
+    /// Registers written without being named.
+    pub writes: Files,
+    pub flow: Flow,
+    /// The operation that gives the same result with `src0` and `src1` exchanged: often itself.
+    pub commuted: Option<Op>,
+}
+
+impl OpInfo {
+    pub fn name(&self) -> &'static str {
+        self.name.as_str()
+    }
+
+    /// Results first, then sources: the same list in every form and on every processor.
+    #[inline]
+    pub fn operands(&self) -> &'static [OperandInfo] {
+        self.operands.of(&OPERANDS)
+    }
+
+    /// Where the operand called `role` is in [`Self::operands`].
+    #[inline]
+    pub fn position(&self, role: Role) -> Option<usize> {
+        self.operands().iter().position(|operand| operand.role == role)
+    }
+}
+
+/// One operand of an operation.
+#[derive(Clone, Copy, Debug)]
+pub struct OperandInfo {
+    pub role: Role,
+    pub data: Data,
+    /// What the operation accepts here. A form or a processor may accept less.
+    pub kinds: Kinds,
+    pub extent: Extent,
+    pub read: bool,
+    pub written: bool,
+    pub neg_abs: bool,
+    /// A result that may not share a register with any source.
+    pub early_clobber: bool,
+}
+
+impl OperandInfo {
+    #[inline]
+    pub fn accepts(&self, kind: OperandKind) -> bool {
+        self.kinds.contains(kind)
+    }
+
+    /// The registers that its type needs. An address may take fewer: see [`Extent`].
+    #[inline]
+    pub fn dwords(&self, lane_mask_dwords: u8) -> u8 {
+        if self.data == Data::LaneMask { lane_mask_dwords } else { self.data.dwords() }
+    }
+}
+
+/// The shape of a [`Data`] type.
+#[derive(Clone, Copy, Debug)]
+pub struct DataLayout {
+    pub number: Number,
+    /// Bits in each element.
+    pub width: u8,
+    pub elements: u8,
+}
+
+impl Data {
+    #[inline]
+    pub fn bits(self) -> u32 {
+        let layout = self.layout();
+        u32::from(layout.width) * u32::from(layout.elements)
+    }
+
+    #[inline]
+    pub fn dwords(self) -> u8 {
+        self.bits().div_ceil(32) as u8
+    }
+}
+
+impl Op {
+    #[inline]
+    pub fn info(self) -> &'static OpInfo {
+        &OPERATIONS[self as usize]
+    }
+
+    #[inline]
+    pub fn is(self, tag: Tag) -> bool {
+        self.info().tags.contains(tag)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.info().name()
+    }
+}
