@@ -1,1 +1,39 @@
-//! Internal to gfxc: the target description language.
+//! Internal to gfxc: the target description language. Text goes in and records come out; the book's
+//! language page is the reference.
+//!
+//! ```
+//! use gfxc_tdl::{Sources, load};
+//!
+//! let mut sources = Sources::from_texts([("a.tdl", "class Port<int width>; def wide : Port<64>;")]);
+//! let records = load(&mut sources).map_err(|errors| errors.render(&sources)).unwrap();
+//! let port = records.defs_of("Port").next().unwrap();
+//! assert_eq!((port.name(), port.get::<u8>("width").unwrap()), ("wide", 64));
+//! ```
+
+#![allow(dead_code)]
+
+mod bits;
+mod diagnostic;
+mod expr;
+mod limits;
+mod records;
+mod schema;
+mod source;
+mod value;
+
+pub use bits::{Bit, Bits, Run};
+pub use diagnostic::{Diagnostic, Diagnostics, Result, suggest};
+pub use expr::{Argument, BinaryOp, Expr, ExprKind, Statement, UnaryOp};
+pub use records::{Record, RecordId, Records};
+pub use schema::{Class, ClassId, Enum, EnumId, Field, Type, Variant};
+pub use source::{Location, Sources, Span, Spanned};
+pub use value::{FromValue, Value, ValueKind};
+
+/// An identifier or a string. Cloning one is cheap.
+pub type Name = std::sync::Arc<str>;
+
+/// Parses and evaluates `sources`, adding to them the files that they include.
+pub fn load(sources: &mut Sources) -> Result<Records, Diagnostics> {
+    let _ = sources;
+    Err(Diagnostic::unplaced("the evaluator has not landed yet").into())
+}
