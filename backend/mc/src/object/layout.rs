@@ -1,0 +1,234 @@
+//! Gives each instruction of a function its address, and makes every branch reach its label.
+//!
+//! Instructions are encoded once. Two things can then add lines: islands for branches that are
+//! out of range, and a no-op after a branch whose offset the processor mishandles.
+
+use gfxc_targets::Target;
+use gfxc_targets::isa::Op;
+
+use super::islands;
+use crate::{Code, Inst, Operand, SymbolPart, SymbolRef, Value, encode};
+
+/// What is wrong with a function, as the end of a sentence that starts with its name.
+pub(super) type Problem = String;
+
+#[derive(Clone, Copy)]
+pub(super) enum Item<'a> {
+    /// The first labels are the blocks of the code; islands add more.
+    Label(u32),
+    Inst(&'a Inst),
+    /// A branch of an island.
+    Jump,
+    Nop,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(super) enum Reference {
+    None,
+    Label(u32),
+    /// After layout, a pc-relative addend is relative to the literal, as in a relocation.
+    Symbol(SymbolRef),
+}
+
+#[derive(Clone, Copy)]
+pub(super) struct Line<'a> {
+    pub item: Item<'a>,
+    pub reference: Reference,
+    /// From the start of the function.
+    pub address: u32,
+    /// Where its bytes are in [`Layout::encoded`].
+    start: u32,
+    size: u8,
+    /// Where in those bytes the reference goes.
+    field: u8,
+}
+
+pub(super) struct Layout<'a> {
+    pub lines: Vec<Line<'a>>,
+    /// The address of each label.
+    pub labels: Vec<u32>,
+    encoded: Vec<u8>,
+}
+
+/// Keeps every address, and every pc-relative addend, well within 32 bits.
+const MAX_FUNCTION_BYTES: usize = 1 << 29;
+
+impl<'a> Line<'a> {
+    pub fn label(label: u32) -> Line<'a> {
+        let (item, reference) = (Item::Label(label), Reference::None);
+        Line { item, reference, address: 0, start: 0, size: 0, field: 0 }
+    }
+
+    pub fn end(&self) -> u32 {
+        self.address + u32::from(self.size)
+    }
+
+    /// The instruction with its reference as layout left it. `None` for a label.
+    pub fn inst(&self) -> Option<Inst> {
+        let mut inst = self.item.inst()?;
+        for operand in inst.operands_mut() {
+            match (&mut operand.value, self.reference) {
+                (Value::Label(old), Reference::Label(new)) => *old = new,
+                (Value::Symbol(old), Reference::Symbol(new)) => *old = new,
+                _ => {}
+            }
+        }
+        Some(inst)
+    }
+}
+
+impl Item<'_> {
+    fn inst(self) -> Option<Inst> {
+        match self {
+            Item::Label(_) => None,
+            Item::Inst(inst) => Some(*inst),
+            Item::Jump => Some(Inst::new(Op::SBranch, &[Operand::label(0)])),
+            Item::Nop => Some(Inst::new(Op::SNop, &[Operand::constant(0)])),
+        }
+    }
+}
+
+impl<'a> Layout<'a> {
+    pub fn new(target: &Target, code: &'a Code) -> Result<Layout<'a>, Problem> {
+        let count = code.blocks.iter().map(|block| block.insts.len() + 1).sum();
+        let mut layout = Layout {
+            lines: Vec::with_capacity(count),
+            labels: vec![0; code.blocks.len()],
+            encoded: Vec::with_capacity(count * 8),
+        };
+        for (label, block) in code.blocks.iter().enumerate() {
+            layout.lines.push(Line::label(label as u32));
+            for inst in &block.insts {
+                let line = layout.encode(target, Item::Inst(inst), inst)?;
+                layout.lines.push(line);
+            }
+        }
+        layout.assign_addresses();
+        if !layout.branches_reach() {
+            let jump = layout.added_line(target, Item::Jump)?;
+            islands::insert(target, &mut layout, jump);
+            layout.assign_addresses();
+        }
+        layout.avoid_faulty_offsets(target)?;
+        if !layout.branches_reach() {
+            return Err("has a branch over more than 128 KiB of code, with no safe place between \
+                        to break the jump"
+                .into());
+        }
+        layout.anchor_relative_symbols()?;
+        Ok(layout)
+    }
+
+    pub fn size(&self) -> u32 {
+        self.lines.last().map_or(0, Line::end)
+    }
+
+    /// Appends the code to `text`, and reports the offset in `text` of each literal that names a
+    /// symbol. Those are left as zeros.
+    pub fn write(&self, text: &mut Vec<u8>, mut relocate: impl FnMut(usize, SymbolRef)) {
+        for line in &self.lines {
+            let field = text.len() + usize::from(line.field);
+            text.extend_from_slice(&self.encoded[line.start as usize..][..line.size.into()]);
+            if let Some(words) = self.branch_offset(line) {
+                text[field..field + 2].copy_from_slice(&(words as i16).to_le_bytes());
+            } else if let Reference::Symbol(symbol) = line.reference {
+                relocate(field, symbol);
+            }
+        }
+    }
+
+    fn encode(&mut self, target: &Target, item: Item<'a>, inst: &Inst) -> Result<Line<'a>, Problem> {
+        let encoded = encode(target, inst)
+            .map_err(|error| format!("holds `{inst:?}`, which cannot be encoded: {error}"))?;
+        let (field, reference) = match encoded.fixup.map(|fixup| (fixup.offset, fixup.value)) {
+            Some((field, Value::Label(label))) => (field as u8, Reference::Label(label)),
+            Some((field, Value::Symbol(symbol))) => (field as u8, Reference::Symbol(symbol)),
+            _ => (0, Reference::None),
+        };
+        let (start, bytes) = (self.encoded.len(), encoded.bytes());
+        if start > MAX_FUNCTION_BYTES {
+            return Err(format!("has more than {} MiB of code", MAX_FUNCTION_BYTES >> 20));
+        }
+        self.encoded.extend_from_slice(bytes);
+        let (start, size) = (start as u32, bytes.len() as u8);
+        Ok(Line { item, reference, address: 0, start, size, field })
+    }
+
+    fn added_line(&mut self, target: &Target, item: Item<'a>) -> Result<Line<'a>, Problem> {
+        self.encode(target, item, &item.inst().expect("labels are not encoded"))
+    }
+
+    fn assign_addresses(&mut self) {
+        let mut address = 0;
+        for line in &mut self.lines {
+            line.address = address;
+            address = line.end();
+            if let Item::Label(label) = line.item {
+                self.labels[label as usize] = address;
+            }
+        }
+    }
+
+    /// In words from the next instruction.
+    fn branch_offset(&self, line: &Line) -> Option<i64> {
+        let Reference::Label(label) = line.reference else { return None };
+        Some((i64::from(self.labels[label as usize]) - i64::from(line.end())) / 4)
+    }
+
+    fn branches_reach(&self) -> bool {
+        let mut offsets = self.lines.iter().filter_map(|line| self.branch_offset(line));
+        offsets.all(|words| i16::try_from(words).is_ok())
+    }
+
+    /// Faulty offsets are forward ones, so a no-op moves only the targets of earlier branches. One
+    /// backward pass that measures from the function's end therefore settles them all.
+    fn avoid_faulty_offsets(&mut self, target: &Target) -> Result<(), Problem> {
+        let faulty = target.facts().faulty_branch_offsets;
+        let is_faulty = |words: i64| faulty.iter().any(|&offset| i64::from(offset) == words);
+        if faulty.is_empty()
+            || !self.lines.iter().any(|line| self.branch_offset(line).is_some_and(is_faulty))
+        {
+            return Ok(());
+        }
+        let nop = self.added_line(target, Item::Nop)?;
+        let mut label_to_end = vec![None; self.labels.len()];
+        let (mut reversed, mut to_end) = (Vec::with_capacity(self.lines.len()), 0);
+        for &line in self.lines.iter().rev() {
+            if let Item::Label(label) = line.item {
+                label_to_end[label as usize] = Some(to_end);
+            } else if let Reference::Label(label) = line.reference
+                && let Some(label_to_end) = label_to_end[label as usize]
+            {
+                while is_faulty((to_end - label_to_end) / 4) {
+                    reversed.push(nop);
+                    to_end += i64::from(nop.size);
+                }
+            }
+            reversed.push(line);
+            to_end += i64::from(line.size);
+        }
+        reversed.reverse();
+        self.lines = reversed;
+        self.assign_addresses();
+        Ok(())
+    }
+
+    fn anchor_relative_symbols(&mut self) -> Result<(), Problem> {
+        let mut pc = None;
+        for line in &mut self.lines {
+            if matches!(line.item, Item::Inst(inst) if inst.op == Op::SGetpcB64) {
+                pc = Some(line.end());
+            } else if let Reference::Symbol(symbol) = &mut line.reference
+                && !matches!(symbol.part, SymbolPart::Abs32Lo | SymbolPart::Abs32Hi)
+            {
+                let pc = pc.ok_or("has a pc-relative reference with no `s_getpc_b64` before it")?;
+                let distance = line.address + u32::from(line.field) - pc;
+                symbol.addend = symbol
+                    .addend
+                    .checked_add_unsigned(distance)
+                    .ok_or("refers to a symbol at an offset that needs over 32 bits")?;
+            }
+        }
+        Ok(())
+    }
+}
