@@ -1,1 +1,9 @@
 //! Internal to gfxc: end-to-end tests, comparisons with LLVM and benchmarks.
+//!
+//! A test that needs LLVM or the shared folder starts with
+//! `let Some(llvm) = Llvm::find() else { return };`, and so is skipped where they are missing.
+
+pub mod shared;
+mod tools;
+
+pub use tools::{Llvm, Problem, run, run_with_input, skip};

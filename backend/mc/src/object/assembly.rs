@@ -69,7 +69,8 @@ fn check_name(symbol: &Symbol) -> Result<()> {
 fn label_prefix(symbols: &[Symbol]) -> String {
     const USUAL: &str = ".LBB";
     let endings = symbols.iter().filter_map(|symbol| symbol.name.strip_prefix(USUAL));
-    let longest_run = endings.map(|rest| rest.bytes().take_while(|&byte| byte == b'_').count()).max();
+    let longest_run =
+        endings.map(|rest| rest.bytes().take_while(|&byte| byte == b'_').count()).max();
     format!("{USUAL}{}", "_".repeat(longest_run.map_or(0, |run| run + 1)))
 }
 
@@ -134,7 +135,11 @@ fn write_start(symbol: &Symbol, section: &str, kind: &str, alignment: u64, out: 
     put!(out, "\t.p2align {}\n\t.type {name},@{kind}\n{name}:", alignment.ilog2());
 }
 
-fn write_function(function: &PlannedFunction, names: &FunctionNames, out: &mut String) -> Result<()> {
+fn write_function(
+    function: &PlannedFunction,
+    names: &FunctionNames,
+    out: &mut String,
+) -> Result<()> {
     let PlannedFunction { symbol, layout, .. } = function;
     write_start(symbol, ".text", "function", function.alignment().into(), out);
     let mut is_named = vec![false; layout.labels.len()];

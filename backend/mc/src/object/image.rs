@@ -144,7 +144,8 @@ impl<'a> Image<'a> {
 
     fn define(&mut self, index: usize, kind: u8, section: Section, offset: u64, size: u64) {
         let symbol = &mut self.symbols[index];
-        (symbol.kind, symbol.section, symbol.offset, symbol.size) = (kind, Some(section), offset, size);
+        (symbol.kind, symbol.section, symbol.offset, symbol.size) =
+            (kind, Some(section), offset, size);
     }
 
     fn add_code(&mut self, plan: &Plan) {

@@ -101,7 +101,8 @@ fn find_sites(target: &Target, lines: &[Line]) -> Vec<Site> {
             clause_end = index + LONGEST_CLAUSE;
         }
         let flow = inst.op.info().flow;
-        let is_plain = |line: &Line| matches!(line.item, Item::Inst(inst) if !inst.op.is(Tag::Control));
+        let is_plain =
+            |line: &Line| matches!(line.item, Item::Inst(inst) if !inst.op.is(Tag::Control));
         let fits = match flow {
             Flow::Jump | Flow::Indirect | Flow::End | Flow::Branch => true,
             Flow::Call => false,

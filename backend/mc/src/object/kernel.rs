@@ -85,8 +85,10 @@ impl<'a> Launch<'a> {
         let start = hidden_arguments_offset(&self.target, &self.kernel.arguments);
         let requested = self.kernel.hidden_arguments.as_ref();
         let rows = self.target.facts().hidden_arguments.iter();
-        rows.filter(move |row| requested.is_some_and(|kinds| !row.on_request || kinds.contains(&row.kind)))
-            .map(move |row| (start + u64::from(row.offset), row))
+        rows.filter(move |row| {
+            requested.is_some_and(|kinds| !row.on_request || kinds.contains(&row.kind))
+        })
+        .map(move |row| (start + u64::from(row.offset), row))
     }
 
     /// What a field of the descriptor holds. The code's offset is left to a relocation.

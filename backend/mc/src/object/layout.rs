@@ -137,7 +137,12 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn encode(&mut self, target: &Target, item: Item<'a>, inst: &Inst) -> Result<Line<'a>, Problem> {
+    fn encode(
+        &mut self,
+        target: &Target,
+        item: Item<'a>,
+        inst: &Inst,
+    ) -> Result<Line<'a>, Problem> {
         let encoded = encode(target, inst)
             .map_err(|error| format!("holds `{inst:?}`, which cannot be encoded: {error}"))?;
         let (field, reference) = match encoded.fixup.map(|fixup| (fixup.offset, fixup.value)) {

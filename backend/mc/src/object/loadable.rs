@@ -283,7 +283,9 @@ impl Dynamic {
         writer.write_hash(buckets, buckets, |index| Some(elf::hash(name(index.checked_sub(1)?))));
         writer.write_dynstr();
 
-        for (section, relocation) in relocations(image).filter(|(_, found)| found.kind.is_absolute()) {
+        for (section, relocation) in
+            relocations(image).filter(|(_, found)| found.kind.is_absolute())
+        {
             let r_offset = places[section as usize].address + relocation.offset;
             let (r_sym, kind, base) = match image.symbols[relocation.symbol].address(places) {
                 Some(address) => (0, RelocationKind::Relative64, address),

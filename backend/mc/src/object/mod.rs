@@ -76,7 +76,8 @@ pub fn registers_used(code: &Code) -> RegisterUse {
     let mut used = RegisterUse::default();
     for inst in code.blocks.iter().flat_map(|block| &block.insts) {
         let info = inst.op.info();
-        used.vcc |= info.reads.iter().chain(info.writes.iter()).any(|file| file == RegisterFile::Vcc);
+        used.vcc |=
+            info.reads.iter().chain(info.writes.iter()).any(|file| file == RegisterFile::Vcc);
         for reg in inst.operands().iter().filter_map(|operand| operand.as_reg()) {
             count_register(&mut used, reg);
         }

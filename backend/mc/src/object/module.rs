@@ -116,7 +116,9 @@ pub enum ArgumentKind {
     ConstantPointer,
     FlatPointer,
     /// The runtime allocates LDS of a size that the host gives, and passes its address.
-    LdsPointer { pointee_alignment: u32 },
+    LdsPointer {
+        pointee_alignment: u32,
+    },
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
