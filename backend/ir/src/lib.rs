@@ -1,8 +1,20 @@
 //! Internal to gfxc: LLVM IR text to SSA, and the passes that work on it.
+//!
+//! [`parse`] reads and verifies a [`Module`], [`prepare`] brings it into the form that code generation
+//! takes, and `Display` prints it as IR again.
 
+mod cfg;
+mod edit;
 mod error;
 pub mod limits;
 mod model;
+mod parse;
+mod passes;
+mod print;
+mod verify;
 
 pub use error::{Error, Result};
 pub use model::*;
+pub use parse::parse;
+pub use passes::prepare;
+pub use verify::verify;

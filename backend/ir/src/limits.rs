@@ -14,3 +14,7 @@ pub const TYPE_BYTES: u64 = 1 << 40;
 pub const INLINED_SIZE: u64 = 16_000_000;
 /// Levels of loops inside one another.
 pub const LOOP_DEPTH: u32 = 256;
+/// Attributes on one function.
+pub const ATTRIBUTES: usize = 1024;
+/// Bytes in one load, store, copy or fill of a local variable that is to live in registers.
+pub const PROMOTED_ACCESS_BYTES: u64 = 1024;

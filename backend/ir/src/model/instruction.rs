@@ -318,6 +318,38 @@ bitflags::bitflags! {
     }
 }
 
+/// The keywords that become [`Flags`], in the order in which they are written.
+pub(crate) const KEYWORD_FLAGS: [(&str, Flags); 18] = [
+    ("inbounds", Flags::INBOUNDS.union(Flags::NUSW)),
+    ("nusw", Flags::NUSW),
+    ("nuw", Flags::NUW),
+    ("nsw", Flags::NSW),
+    ("exact", Flags::EXACT),
+    ("disjoint", Flags::DISJOINT),
+    ("nneg", Flags::NNEG),
+    ("samesign", Flags::SAMESIGN),
+    ("fast", Flags::FAST),
+    ("reassoc", Flags::REASSOC),
+    ("nnan", Flags::NNAN),
+    ("ninf", Flags::NINF),
+    ("nsz", Flags::NSZ),
+    ("arcp", Flags::ARCP),
+    ("contract", Flags::CONTRACT),
+    ("afn", Flags::AFN),
+    ("weak", Flags::WEAK),
+    ("volatile", Flags::VOLATILE),
+];
+
+impl Flags {
+    #[inline]
+    pub(crate) fn from_keyword(word: &[u8]) -> Option<Flags> {
+        KEYWORD_FLAGS
+            .iter()
+            .find(|(keyword, _)| keyword.as_bytes() == word)
+            .map(|&(_, flags)| flags)
+    }
+}
+
 /// The metadata attachments that become [`Flags`].
 pub(crate) const ATTACHMENT_FLAGS: [(&str, Flags); 7] = [
     ("nontemporal", Flags::NONTEMPORAL),

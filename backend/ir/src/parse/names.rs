@@ -1,0 +1,43 @@
+//! A map from names to what they stand for. Most names are small numbers, which index a vector.
+
+use super::cursor::Name;
+use rustc_hash::FxHashMap;
+
+/// How far past the vector's end a number may be and still extend it.
+const LARGEST_GAP: usize = 256;
+
+pub struct NameTable<'a, T> {
+    numbered: Vec<Option<T>>,
+    others: FxHashMap<Name<'a>, T>,
+}
+
+impl<T> Default for NameTable<'_, T> {
+    fn default() -> Self {
+        NameTable { numbered: Vec::new(), others: FxHashMap::default() }
+    }
+}
+
+impl<'a, T: Copy> NameTable<'a, T> {
+    #[inline]
+    pub fn get(&self, name: &Name<'a>) -> Option<T> {
+        if let Name::Number(number) = *name
+            && let Some(&Some(found)) = self.numbered.get(number as usize)
+        {
+            return Some(found);
+        }
+        self.others.get(name).copied()
+    }
+
+    #[inline]
+    pub fn insert(&mut self, name: Name<'a>, value: T) {
+        match name {
+            Name::Number(number) if (number as usize) < self.numbered.len() + LARGEST_GAP => {
+                if number as usize >= self.numbered.len() {
+                    self.numbered.resize(number as usize + LARGEST_GAP, None);
+                }
+                self.numbered[number as usize] = Some(value);
+            }
+            _ => _ = self.others.insert(name, value),
+        }
+    }
+}

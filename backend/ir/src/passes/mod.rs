@@ -1,0 +1,84 @@
+//! The passes between parsing and code generation, and their order.
+//!
+//! A pass takes a function out of its module, so that it can change both.
+
+mod address_spaces;
+mod allocas;
+mod exits;
+mod inline;
+mod intrinsics;
+mod loops;
+mod promote;
+mod reachable;
+mod shape;
+mod simplify;
+mod switches;
+mod tidy;
+
+use crate::*;
+use intrinsics::Intrinsics;
+
+/// Brings a verified module into the form that code generation takes. After an error the module is of no use.
+///
+/// Afterwards:
+/// - Calls to defined functions are inlined, and what nothing refers to is dropped.
+/// - Function bodies hold no constant expression, `switch`, `unreachable` or call that is only a hint.
+/// - Local variables are SSA values where that is possible. The other allocas open the entry block,
+///   have a count of 1 and are in the private address space.
+/// - Memory is accessed through a flat pointer only where its address space is not known.
+/// - Blocks are ordered as [`Shape`] describes. A loop with no exit gets one, which a `br i1 true` never takes.
+pub fn prepare(module: &mut Module) -> Result<()> {
+    let mut intrinsics = Intrinsics::new(module);
+    let with_expressions = tidy::constants_with_expressions(module);
+    reachable::drop_unused(module);
+    for_each_body(module, |module, function| {
+        simplify::run(module, function);
+        if tidy::run(module, function, &intrinsics, &with_expressions) {
+            simplify::run(module, function);
+        }
+        switches::lower(module, function);
+        allocas::hoist(module, function, &intrinsics)?;
+        promote::run(module, function, &intrinsics);
+        Ok(())
+    })?;
+    for index in inline::run(module, &mut intrinsics)? {
+        with_function(module, index, |module, function| {
+            simplify::run(module, function);
+            promote::run(module, function, &intrinsics);
+        });
+    }
+    reachable::drop_unused(module);
+    reachable::drop_used_lists(module)?;
+    for_each_body(module, |module, function| {
+        allocas::make_private(module, function)?;
+        address_spaces::infer(module, function);
+        exits::unify(module, function);
+        shape::run(function)
+    })?;
+    debug_assert_eq!(verify(module), Ok(()), "the passes must leave valid IR");
+    Ok(())
+}
+
+fn with_function<T>(
+    module: &mut Module,
+    index: usize,
+    pass: impl FnOnce(&mut Module, &mut Function) -> T,
+) -> T {
+    let mut function =
+        std::mem::replace(&mut module.functions[index], Function::new(Symbol::EMPTY, 0));
+    let result = pass(module, &mut function);
+    module.functions[index] = function;
+    result
+}
+
+fn for_each_body(
+    module: &mut Module,
+    mut pass: impl FnMut(&mut Module, &mut Function) -> Result<()>,
+) -> Result<()> {
+    for index in 0..module.functions.len() {
+        if module.functions[index].is_defined() {
+            with_function(module, index, &mut pass)?;
+        }
+    }
+    Ok(())
+}

@@ -1,0 +1,113 @@
+//! Drops the functions and globals that nothing needs, by marking from those that others can link to.
+
+use crate::*;
+
+/// What a direct call to a defined function will need.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Calls {
+    Remain,
+    /// Only what the callee's body needs.
+    Inlined,
+}
+
+pub struct Needed {
+    pub globals: Vec<bool>,
+    pub functions: Vec<bool>,
+}
+
+pub fn find_needed(module: &Module, calls: Calls) -> Needed {
+    let mut needed = Needed {
+        globals: vec![false; module.globals.len()],
+        functions: vec![false; module.functions.len()],
+    };
+    let mut scanned = vec![false; module.functions.len()];
+    let mut seen = vec![false; module.constants.count()];
+    let mut constants = Vec::new();
+    // Names, and whether the definition itself is needed.
+    let mut names: Vec<_> = (module.globals.iter())
+        .filter(|global| global.initializer.is_some() && !global.linkage.is_discardable())
+        .map(|global| (global.name, true))
+        .chain(
+            module
+                .functions
+                .iter()
+                .filter(|function| is_exported(function))
+                .map(|function| (function.name, true)),
+        )
+        .collect();
+    while let Some((name, keep)) = names.pop() {
+        match module.definition(name).expect("the verifier checks names") {
+            Definition::Global(index) => {
+                needed.globals[index as usize] = true;
+                constants.extend(module.globals[index as usize].initializer);
+            }
+            Definition::Function(index) => {
+                let function = &module.functions[index as usize];
+                needed.functions[index as usize] |= keep || !function.is_defined();
+                if std::mem::replace(&mut scanned[index as usize], true) {
+                    continue;
+                }
+                for id in function.placed() {
+                    if let Op::Call { callee: Callee::Direct(callee), .. } = function[id].op {
+                        names.push((callee, calls == Calls::Remain));
+                    }
+                    constants.extend(
+                        function.operands(id).iter().filter_map(|operand| operand.as_const()),
+                    );
+                }
+            }
+        }
+        while let Some(constant) = constants.pop() {
+            match &module.constants[constant].kind {
+                _ if std::mem::replace(&mut seen[constant.index()], true) => {}
+                ConstKind::Address(name) => names.push((*name, true)),
+                kind => constants.extend(kind.parts()),
+            }
+        }
+    }
+    needed
+}
+
+/// A kernel is launched by name, whatever its linkage.
+fn is_exported(function: &Function) -> bool {
+    let is_kernel = function.is_kernel() && function.linkage != Linkage::AvailableExternally;
+    function.is_defined() && (is_kernel || !function.linkage.is_discardable())
+}
+
+pub fn drop_unused(module: &mut Module) {
+    if !module.globals.is_empty() || !module.functions.iter().all(is_exported) {
+        keep(module, find_needed(module, Calls::Remain));
+    }
+}
+
+/// Drops `llvm.used` and its kin, whose work is done.
+pub fn drop_used_lists(module: &mut Module) -> Result<()> {
+    let mut globals = Vec::new();
+    for global in &module.globals {
+        let name = &module.symbols[global.name];
+        let is_list =
+            matches!(name, "llvm.used" | "llvm.compiler.used" | "llvm.global.annotations");
+        if !is_list && global.linkage == Linkage::Appending {
+            return Err(Error::new(
+                global.offset,
+                format!("`{}` is not supported", module.display_name(global.name)),
+            ));
+        }
+        globals.push(!is_list);
+    }
+    keep(module, Needed { globals, functions: vec![true; module.functions.len()] });
+    Ok(())
+}
+
+fn keep(module: &mut Module, needed: Needed) {
+    let mut marks = needed.globals.into_iter().chain(needed.functions);
+    module.globals.retain(|_| marks.next() == Some(true));
+    module.functions.retain(|_| marks.next() == Some(true));
+    module.definitions.fill(None);
+    for (global, index) in module.globals.iter().zip(0..) {
+        module.definitions[global.name.index()] = Some(Definition::Global(index));
+    }
+    for (function, index) in module.functions.iter().zip(0..) {
+        module.definitions[function.name.index()] = Some(Definition::Function(index));
+    }
+}

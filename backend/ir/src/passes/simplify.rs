@@ -1,0 +1,162 @@
+//! Simplifies control flow: folds constant branches, drops unreachable blocks and trivial phis,
+//! bypasses empty blocks and merges straight lines.
+//!
+//! Afterwards the blocks are in reverse post-order and a phi names each predecessor once. An empty
+//! loop header always stays: bypassing it could fuse two loops, and so change which lanes run together.
+
+use crate::cfg::{self, Search};
+use crate::edit::Replacements;
+use crate::*;
+
+/// Each round is linear and can enable another. Real code settles in two or three.
+const MOST_ROUNDS: usize = 16;
+
+pub fn run(module: &Module, function: &mut Function) {
+    if function.blocks.len() == 1 {
+        return;
+    }
+    drop_unreachable(function);
+    for _ in 0..MOST_ROUNDS {
+        let moved_edges = fold_branches(module, function) | bypass_empty_blocks(function);
+        if moved_edges {
+            drop_unreachable(function);
+        }
+        let removed_phis = remove_trivial_phis(function);
+        if !(merge_chains(function) || removed_phis || moved_edges) {
+            break;
+        }
+    }
+}
+
+fn drop_unreachable(function: &mut Function) {
+    let search = Search::new(function);
+    for block in function.block_ids().filter(|&block| !search.reaches(block)) {
+        function[block].clear();
+    }
+    function.reconnect_phis(|block| block);
+    function.renumber(&search.order);
+}
+
+fn fold_branches(module: &Module, function: &mut Function) -> bool {
+    let mut changed = false;
+    for block in function.block_ids() {
+        let id = function.terminator(block);
+        let target = match (function[id].op, function.operands(id)) {
+            (Op::Branch, &[condition, if_true, if_false]) => decide(module, function, condition)
+                .map(|taken| if taken { if_true } else { if_false }),
+            (Op::Switch, &[value, default, ref cases @ ..]) if module.int_of(value).is_some() => {
+                Some(cases.chunks(2).find(|case| case[0] == value).map_or(default, |case| case[1]))
+            }
+            _ => None,
+        };
+        if let Some(target) = target {
+            function.make_jump(id, target.block());
+            changed = true;
+        }
+    }
+    changed
+}
+
+/// The value of a condition that is a constant or compares two. Inlining and promotion leave many of the latter.
+fn decide(module: &Module, function: &Function, condition: Value) -> Option<bool> {
+    let Some(id) = condition.as_inst() else {
+        return if module.is_undefined(condition) {
+            Some(false)
+        } else {
+            Some(module.int_of(condition)? != 0)
+        };
+    };
+    let (Op::ICmp(predicate), &[left, right]) = (function[id].op, function.operands(id)) else {
+        return None;
+    };
+    let unsigned = module.int_of(left)?.cmp(&module.int_of(right)?);
+    let as_signed = |value: Value| module.constants.as_signed(&module.types, value.as_const()?);
+    let signed = as_signed(left)?.cmp(&as_signed(right)?);
+    Some(match predicate {
+        IntPredicate::Eq => unsigned.is_eq(),
+        IntPredicate::Ne => unsigned.is_ne(),
+        IntPredicate::Ugt => unsigned.is_gt(),
+        IntPredicate::Uge => unsigned.is_ge(),
+        IntPredicate::Ult => unsigned.is_lt(),
+        IntPredicate::Ule => unsigned.is_le(),
+        IntPredicate::Sgt => signed.is_gt(),
+        IntPredicate::Sge => signed.is_ge(),
+        IntPredicate::Slt => signed.is_lt(),
+        IntPredicate::Sle => signed.is_le(),
+    })
+}
+
+/// Sends edges past blocks that only jump to a block without phis, and turns branches with one target into jumps.
+/// An empty block before phis stays, as its edge would have to be split again.
+fn bypass_empty_blocks(function: &mut Function) -> bool {
+    let mut destination: Vec<Block> = function.block_ids().collect();
+    let mut is_header = vec![false; function.blocks.len()];
+    let mut changed = false;
+    for block in function.block_ids().rev() {
+        let id = function.terminator(block);
+        for operand in function.operands_mut(id) {
+            if let Some(target) = operand.as_block() {
+                is_header[target.index()] |= target <= block;
+                changed |= destination[target.index()] != target;
+                *operand = destination[target.index()].into();
+            }
+        }
+        let Some(target) = function.successors(block).next() else { continue };
+        if function.successors(block).any(|other| other != target) {
+            continue;
+        }
+        if function[id].op != Op::Jump {
+            function.make_jump(id, target);
+            changed = true;
+        }
+        let is_empty = function[block].len() == 1 && !is_header[block.index()];
+        if is_empty && target > block && function[function[target][0]].op != Op::Phi {
+            destination[block.index()] = target;
+        }
+    }
+    changed
+}
+
+/// Replaces the phis that can have only one value. In reverse post-order, one sweep is enough outside loops.
+fn remove_trivial_phis(function: &mut Function) -> bool {
+    let mut replacements = Replacements::default();
+    for &phi in function.block_ids().flat_map(|block| function.phis(block)) {
+        let mut values = (function.incoming(phi).map(|(value, _)| replacements.resolve(value)))
+            .filter(|&value| value != phi.into());
+        if let Some(first) = values.next()
+            && values.all(|value| value == first)
+        {
+            replacements.insert(phi, first);
+        }
+    }
+    replacements.apply(function)
+}
+
+/// Appends to each block that ends in a jump the target, if nothing else leads there.
+fn merge_chains(function: &mut Function) -> bool {
+    let predecessors = cfg::predecessors(function);
+    let mut last_merged: Vec<Block> = function.block_ids().collect();
+    let mut kept = Vec::with_capacity(function.blocks.len());
+    for block in function.block_ids() {
+        if function[block].is_empty() {
+            continue;
+        }
+        kept.push(block);
+        while function[function.terminator(block)].op == Op::Jump {
+            let target = function.operands(function.terminator(block))[0].block();
+            if predecessors[target].len() != 1 {
+                break;
+            }
+            let insts = std::mem::take(&mut function[target]);
+            function[block].pop();
+            function[block].extend(insts);
+            last_merged[block.index()] = target;
+        }
+    }
+    let changed = kept.len() != function.blocks.len();
+    if changed {
+        function.reconnect_phis(|block| last_merged[block.index()]);
+        function.renumber(&kept);
+    }
+    changed
+}
