@@ -10,15 +10,15 @@
 //! assert_eq!((port.name(), port.get::<u8>("width").unwrap()), ("wide", 64));
 //! ```
 
-#![allow(dead_code)]
-
 mod bits;
 mod diagnostic;
+mod eval;
 mod expr;
 mod limits;
 mod records;
 mod schema;
 mod source;
+mod syntax;
 mod value;
 
 pub use bits::{Bit, Bits, Run};
@@ -32,8 +32,22 @@ pub use value::{FromValue, Value, ValueKind};
 /// An identifier or a string. Cloning one is cheap.
 pub type Name = std::sync::Arc<str>;
 
+/// The newest version of the language that this release reads.
+pub const VERSION: u32 = 1;
+
 /// Parses and evaluates `sources`, adding to them the files that they include.
 pub fn load(sources: &mut Sources) -> Result<Records, Diagnostics> {
-    let _ = sources;
-    Err(Diagnostic::unplaced("the evaluator has not landed yet").into())
+    // On a thread of known stack size, the limits on depth hold whatever thread calls.
+    std::thread::scope(|scope| {
+        let worker = std::thread::Builder::new()
+            .stack_size(limits::STACK_BYTES)
+            .spawn_scoped(scope, || eval::evaluate(&syntax::parse_all(sources)?))
+            .map_err(|error| Diagnostic::unplaced(format!("cannot start a thread: {error}")))?;
+        worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+    })
+}
+
+/// "1 bit", "2 bits".
+fn count(number: usize, noun: &str) -> String {
+    format!("{number} {noun}{}", if number == 1 { "" } else { "s" })
 }

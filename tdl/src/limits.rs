@@ -18,3 +18,9 @@ pub const RECORDS: usize = 250_000;
 pub const STEPS: usize = 30_000_000;
 /// Errors that are printed.
 pub const ERRORS: usize = 50;
+/// Fields of all classes together, inherited ones included.
+pub const CLASS_FIELDS: usize = 1_000_000;
+/// Enough for [`EVALUATION_DEPTH`] in a debug build. Only what is used is ever mapped.
+pub const STACK_BYTES: usize = 64 << 20;
+/// Bytes in the name of a record.
+pub const NAME_BYTES: usize = 256;

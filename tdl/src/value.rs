@@ -5,7 +5,8 @@ use std::sync::Arc;
 
 use crate::expr::commas;
 use crate::{
-    Bits, Diagnostic, EnumId, Expr, Name, Record, RecordId, Records, Result, Span, Spanned, Variant,
+    Bit, Bits, Diagnostic, EnumId, Expr, Name, Record, RecordId, Records, Result, Span, Spanned,
+    Variant,
 };
 
 /// A value as it is stored, with the place where it was written.
@@ -68,8 +69,13 @@ impl<'a> Value<'a> {
         self.stored.span
     }
 
+    /// False for `?`, and for bits that are all unset.
     pub fn is_set(self) -> bool {
-        !matches!(self.stored.value, Data::Unset)
+        match &self.stored.value {
+            Data::Unset => false,
+            Data::Bits(bits) => bits.as_slice().iter().any(|bit| *bit != Bit::Unset),
+            _ => true,
+        }
     }
 
     pub fn get<T: FromValue<'a>>(self) -> Result<T> {
