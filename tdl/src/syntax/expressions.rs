@@ -192,6 +192,7 @@ fn primary(input: Input) -> Parsed<Term> {
         (_, "[") => {
             list("[", |input| item(input, Place::Free), "]").map(TermKind::List).parse(input)?
         }
+        (_, "(") if next.at(")") => (next.advance(), TermKind::Tuple(Vec::new())),
         (_, "(") => return cut(parenthesised).parse(input),
         (_, "{") => cut(braced).parse(next)?,
         (_, "if") => cut(conditional).parse(next)?,
