@@ -1,1 +1,14 @@
 //! Internal to gfxc: the target descriptions and the code generated from them.
+
+mod occupancy;
+mod processor;
+mod target;
+
+mod facts {
+    include!(concat!(env!("OUT_DIR"), "/processors.rs"));
+}
+
+pub use facts::*;
+pub use occupancy::{RegisterUse, Workgroup};
+pub use processor::Processor;
+pub use target::{Setting, Target, TargetError};

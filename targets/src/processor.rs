@@ -52,7 +52,7 @@ impl Processor {
     pub fn accepts_triple(self, triple: &str) -> bool {
         let Some((major, minor)) = self.triple_version(triple) else { return false };
         let own = self.version();
-        major.is_empty() || (major == own.0 && own.1.starts_with(minor))
+        (major, minor) == ("", "") || (major == own.0 && own.1.starts_with(minor))
     }
 
     /// The major and minor parts of the version in its name: "9" and "50", or for a generic

@@ -6,7 +6,6 @@
 
 use std::collections::BTreeMap;
 
-use gfxc_targets::Target;
 use gfxc_targets::isa::{Flow, Op, Tag};
 
 use super::layout::{Item, Layout, Line, Reference};
@@ -27,10 +26,10 @@ struct Site {
     jumps: BTreeMap<u32, (u32, u32)>,
 }
 
-/// `jump` is an encoded unconditional branch to copy.
-pub(super) fn insert<'a>(target: &Target, layout: &mut Layout<'a>, jump: Line<'a>) {
+/// `jump` is an encoded branch to copy, and `wait` what must precede one that passes over an island.
+pub(super) fn insert<'a>(layout: &mut Layout<'a>, jump: Line<'a>, wait: Option<Line<'a>>) {
     let Layout { lines, labels, .. } = layout;
-    let mut sites = find_sites(target, lines);
+    let mut sites = find_sites(lines);
     for line in lines.iter_mut() {
         if let Reference::Label(label) = line.reference {
             line.reference = Reference::Label(route(&mut sites, labels, line.address, label));
@@ -46,6 +45,7 @@ pub(super) fn insert<'a>(target: &Target, layout: &mut Layout<'a>, jump: Line<'a
     for (index, line) in std::mem::take(lines).into_iter().enumerate() {
         if let Some(site) = sites.next_if(|site| site.line == index) {
             let after = site.reached.then(|| new_label(labels));
+            lines.extend(wait.filter(|_| site.reached));
             lines.extend(after.map(jump_to));
             for &(label, next) in site.jumps.values() {
                 lines.extend([Line::label(label), jump_to(next)]);
@@ -90,9 +90,8 @@ fn route(sites: &mut [Site], labels: &mut Vec<u32>, mut from: u32, destination: 
     next
 }
 
-/// An island can follow any branch. It can also split a run of ordinary instructions outside a
-/// clause, unless a new branch there could start a hazard.
-fn find_sites(target: &Target, lines: &[Line]) -> Vec<Site> {
+/// An island can follow any branch, or split a run of ordinary instructions outside a clause.
+fn find_sites(lines: &[Line]) -> Vec<Site> {
     let mut sites: Vec<Site> = Vec::new();
     let mut clause_end = 0;
     for (index, pair) in lines.windows(2).enumerate() {
@@ -106,11 +105,7 @@ fn find_sites(target: &Target, lines: &[Line]) -> Vec<Site> {
         let fits = match flow {
             Flow::Jump | Flow::Indirect | Flow::End | Flow::Branch => true,
             Flow::Call => false,
-            Flow::Next => {
-                !target.facts().branches_start_hazards
-                    && index >= clause_end
-                    && pair.iter().all(is_plain)
-            }
+            Flow::Next => index >= clause_end && pair.iter().all(is_plain),
         };
         let address = pair[1].address;
         if fits && sites.last().is_none_or(|last| address >= last.address + SPACING) {

@@ -7,7 +7,7 @@ use gfxc_targets::Target;
 use gfxc_targets::isa::Op;
 
 use super::islands;
-use crate::{Code, Inst, Operand, SymbolPart, SymbolRef, Value, encode};
+use crate::{Code, Inst, Operand, Reg, SymbolPart, SymbolRef, Value, encode};
 
 /// What is wrong with a function, as the end of a sentence that starts with its name.
 pub(super) type Problem = String;
@@ -19,6 +19,8 @@ pub(super) enum Item<'a> {
     Inst(&'a Inst),
     /// A branch of an island.
     Jump,
+    /// Precedes the jump over an island, where a new branch could make a hazard.
+    StoreWait,
     Nop,
 }
 
@@ -83,6 +85,9 @@ impl Item<'_> {
             Item::Label(_) => None,
             Item::Inst(inst) => Some(*inst),
             Item::Jump => Some(Inst::new(Op::SBranch, &[Operand::label(0)])),
+            Item::StoreWait => {
+                Some(Inst::new(Op::SWaitcntVscnt, &[Reg::null(1).into(), Operand::constant(0)]))
+            }
             Item::Nop => Some(Inst::new(Op::SNop, &[Operand::constant(0)])),
         }
     }
@@ -106,7 +111,9 @@ impl<'a> Layout<'a> {
         layout.assign_addresses();
         if !layout.branches_reach() {
             let jump = layout.added_line(target, Item::Jump)?;
-            islands::insert(target, &mut layout, jump);
+            let waits = target.facts().added_branches_wait;
+            let wait = waits.then(|| layout.added_line(target, Item::StoreWait)).transpose()?;
+            islands::insert(&mut layout, jump, wait);
             layout.assign_addresses();
         }
         layout.avoid_faulty_offsets(target)?;
