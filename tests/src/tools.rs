@@ -9,7 +9,7 @@ use std::{env, thread};
 pub type Problem = String;
 
 const LLVM_VERSION: u32 = 22;
-const LLVM_TOOLS: [&str; 6] = ["llc", "opt", "llvm-mc", "llvm-readelf", "llvm-objdump", "ld.lld"];
+const LLVM_TOOLS: [&str; 8] = ["llc", "opt", "lli", "clang", "llvm-mc", "llvm-readelf", "llvm-objdump", "ld.lld"];
 
 /// Says that a test is skipped for want of `what`.
 ///

@@ -190,6 +190,11 @@ fn reinterpret(builder: &mut Builder, mut value: Value, to: Type) -> Value {
         return builder.module.constant(to, ConstKind::Undef);
     }
     let types = &mut builder.module.types;
+    // A global pointer has the bits of its flat twin. Clang passes kernel arguments through memory
+    // this way, and a cast keeps the address space in sight.
+    if to == Type::PTR && types[from] == TypeKind::Pointer(address_space::GLOBAL) {
+        return builder.emit(Op::Cast(CastOp::AddrSpaceCast), to, &[value]);
+    }
     let [from_bits, to_bits] = [from, to]
         .map(|ty| if types.is_pointer(ty) { types.int(types.bits(ty) as u32) } else { ty });
     for (cast, before, after) in [
