@@ -12,6 +12,8 @@ pub const VECTOR_LANES: u32 = 4096;
 pub const TYPE_BYTES: u64 = 1 << 40;
 /// Instructions and operands that inlining may add to a module.
 pub const INLINED_SIZE: u64 = 16_000_000;
+/// Entries of the phis that promoting the variables of one function may make.
+pub const PHI_ENTRIES: usize = 8_000_000;
 /// Levels of loops inside one another.
 pub const LOOP_DEPTH: u32 = 256;
 /// Attributes on one function.

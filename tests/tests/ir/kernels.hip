@@ -10,9 +10,12 @@ template <typename T> struct Span {
 
 struct Total {
   float sum;
-  DEVICE Total() : sum(0) {}
+  DEVICE Total();
   DEVICE void add(const float &value) { sum += value; }
 };
+
+// Clang calls a constructor that is defined apart through an alias.
+DEVICE Total::Total() : sum(0) {}
 
 __attribute__((constant)) float weights[4] = {1, 2, 3, 0.1f};
 

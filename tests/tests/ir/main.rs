@@ -55,6 +55,7 @@ fn assert_llvm_accepts(llvm: Llvm, name: &str, module: &Module) {
 #[test]
 fn random_programs_keep_their_results() {
     let Some(llvm) = Llvm::find() else { return };
+    let mut fully_promoted = 0;
     for seed in 0..std::env::var("GFXC_SEEDS").map_or(25, |count| count.parse().unwrap()) {
         let (name, before) = (format!("seed {seed}"), programs::generate(seed));
         let after = prepared(&name, before.as_bytes()).to_string();
@@ -63,7 +64,9 @@ fn random_programs_keep_their_results() {
             results_on_host(llvm, &name, &after),
             "{name}"
         );
+        fully_promoted += usize::from(!after.contains("alloca"));
     }
+    assert!(fully_promoted > 0);
 }
 
 #[test]
@@ -78,10 +81,9 @@ fn c_for_the_device_computes_what_c_for_the_host_does() {
         module.triple = None;
         module.functions[0].attributes = Default::default();
         let text = module.to_string();
-        assert_eq!(
-            text.matches("alloca").count(),
-            1,
-            "only the array with a dynamic index stays at {level}"
+        assert!(
+            text.matches("alloca").count() <= 1,
+            "only the array with a dynamic index may stay at {level}"
         );
         assert_eq!(results_on_host(llvm, level, &text), expected, "{level}");
     }

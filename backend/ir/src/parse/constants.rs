@@ -1,6 +1,7 @@
 //! Constants and constant expressions.
 
 use super::cursor::wide_number;
+use super::instructions::cast_named;
 use super::{Parser, floats};
 use crate::*;
 
@@ -149,14 +150,11 @@ impl Parser<'_> {
         use BinaryOp::{Add, And, Mul, Or, Shl, Sub, Xor};
         let start = self.cursor;
         let word = self.cursor.take_word();
-        let mut op = match (word, CastOp::from_keyword(word), BinaryOp::from_keyword(word)) {
+        let mut op = match (word, cast_named(word), BinaryOp::from_keyword(word)) {
             (b"getelementptr", ..) => Op::GetElementPtr(Type::VOID),
             (_, Some(cast), _) => Op::Cast(cast),
             (_, _, Some(binary @ (Add | Sub | Mul | Shl | And | Or | Xor))) => Op::Binary(binary),
-            (
-                b"blockaddress" | b"dso_local_equivalent" | b"no_cfi" | b"ptrauth" | b"ptrtoaddr",
-                ..,
-            ) => {
+            (b"blockaddress" | b"dso_local_equivalent" | b"no_cfi" | b"ptrauth", ..) => {
                 return Err(start.unsupported_word());
             }
             _ => {

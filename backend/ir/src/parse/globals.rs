@@ -5,6 +5,13 @@ use super::attributes::AttributeList;
 use super::cursor::{Name, decimal};
 use crate::*;
 
+/// Another name under which a function is called, as C++ constructors have.
+pub struct Alias {
+    name: Symbol,
+    target: Symbol,
+    offset: u32,
+}
+
 impl<'a> Parser<'a> {
     /// `@name = ... global type initialiser, ...`
     pub(super) fn global(&mut self) -> Result<()> {
@@ -18,7 +25,14 @@ impl<'a> Parser<'a> {
         let is_constant = match self.cursor.take_word() {
             b"global" => false,
             b"constant" => true,
-            b"alias" | b"ifunc" | b"thread_local" => return Err(start.unsupported_word()),
+            b"alias"
+                if visibility == Visibility::Hidden
+                    || linkage.is_some_and(Linkage::is_discardable) =>
+            {
+                return self.alias(name, offset);
+            }
+            b"alias" => return Err(start.error("an `alias` that is exported is not supported")),
+            b"ifunc" | b"thread_local" => return Err(start.unsupported_word()),
             _ => return Err(start.expected("`global` or `constant`")),
         };
         let (ty, initializer) = if let Some(Linkage::External | Linkage::ExternWeak) = linkage {
@@ -43,6 +57,46 @@ impl<'a> Parser<'a> {
         self.global_properties(&mut global)?;
         self.define(name, Definition::Global(self.module.globals.len() as u32), offset)?;
         self.module.globals.push(global);
+        Ok(())
+    }
+
+    /// `type, ptr @target`
+    fn alias(&mut self, name: Symbol, offset: u32) -> Result<()> {
+        self.any_type()?;
+        self.cursor.expect(b',')?;
+        self.value_type()?;
+        let target = self.global_name()?;
+        self.aliases.push(Alias { name, target, offset });
+        Ok(())
+    }
+
+    /// Makes the calls to aliases go to their targets.
+    pub(super) fn resolve_aliases(&mut self) -> Result<()> {
+        if self.aliases.is_empty() {
+            return Ok(());
+        }
+        let mut targets = vec![None; self.module.symbols.count()];
+        for &Alias { name, target, offset } in &self.aliases {
+            if !matches!(self.module.definition(target), Some(Definition::Function(_))) {
+                return Err(Error::new(
+                    offset,
+                    "an `alias` of anything but a function is not supported",
+                ));
+            }
+            if targets[name.index()].replace(target).is_some()
+                || self.module.definition(name).is_some()
+            {
+                return Err(Error::new(
+                    offset,
+                    format!("`{}` is defined twice", self.module.display_name(name)),
+                ));
+            }
+        }
+        for inst in self.module.functions.iter_mut().flat_map(|function| &mut function.insts) {
+            if let Op::Call { callee: Callee::Direct(name), .. } = &mut inst.op {
+                *name = targets[name.index()].unwrap_or(*name);
+            }
+        }
         Ok(())
     }
 
@@ -233,6 +287,12 @@ impl<'a> Parser<'a> {
                     self.module.globals[index as usize].address_space
                 }
                 Some(Definition::Function(_)) => address_space::FLAT,
+                None if self.aliases.iter().any(|alias| alias.name == name) => {
+                    return Err(Error::new(
+                        offset,
+                        "taking the address of an `alias` is not supported",
+                    ));
+                }
                 None => {
                     return Err(Error::new(
                         offset,

@@ -11,14 +11,23 @@ pub fn is_opcode(word: &[u8]) -> bool {
         select phi fneg freeze call tail musttail notail load store alloca atomicrmw cmpxchg fence br switch ret unreachable";
     !word.is_empty()
         && (BinaryOp::from_keyword(word).is_some()
-            || CastOp::from_keyword(word).is_some()
+            || cast_named(word).is_some()
             || OTHERS.split(' ').any(|opcode| opcode.as_bytes() == word))
+}
+
+/// The address is the low bits of a pointer, so `ptrtoaddr` computes what `ptrtoint` does.
+pub fn cast_named(word: &[u8]) -> Option<CastOp> {
+    CastOp::from_keyword(word).or((word == b"ptrtoaddr").then_some(CastOp::PtrToInt))
 }
 
 impl Parser<'_> {
     pub(super) fn instruction(&mut self, flags: &mut Flags) -> Result<(Op, Type)> {
         let start = self.cursor;
         let opcode = self.cursor.take_word();
+        if opcode == b"unreachable" {
+            // The next word is a label, even if it is spelt like a flag.
+            return Ok((Op::Unreachable, Type::VOID));
+        }
         *flags = self.flags();
         match opcode {
             b"getelementptr" => self.get_element_ptr(),
@@ -67,7 +76,6 @@ impl Parser<'_> {
                 }
                 Ok((Op::Return, Type::VOID))
             }
-            b"unreachable" => Ok((Op::Unreachable, Type::VOID)),
             _ => self.binary_or_cast(opcode, start),
         }
     }
@@ -76,7 +84,7 @@ impl Parser<'_> {
         if let Some(op) = BinaryOp::from_keyword(opcode) {
             return Ok((Op::Binary(op), self.operand_pair()?));
         }
-        if let Some(op) = CastOp::from_keyword(opcode) {
+        if let Some(op) = cast_named(opcode) {
             self.typed_operand()?;
             self.cursor.expect_word("to")?;
             return Ok((Op::Cast(op), self.value_type()?));
@@ -86,8 +94,9 @@ impl Parser<'_> {
                 "the block before this does not end in `br`, `switch`, `ret` or `unreachable`",
             ),
             b"invoke" | b"callbr" | b"indirectbr" | b"resume" | b"landingpad" | b"catchswitch"
-            | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" | b"va_arg"
-            | b"ptrtoaddr" => start.unsupported_word(),
+            | b"catchpad" | b"catchret" | b"cleanuppad" | b"cleanupret" | b"va_arg" => {
+                start.unsupported_word()
+            }
             _ => start.expected("an instruction"),
         })
     }

@@ -46,11 +46,13 @@ pub fn parse(text: &[u8]) -> Result<Module> {
         numbered_metadata: NameTable::default(),
         undefined_metadata: FxHashMap::default(),
         addresses: Vec::new(),
+        aliases: Vec::new(),
     };
     while !parser.cursor.at_end() {
         parser.top_level_item()?;
     }
     parser.check_addresses()?;
+    parser.resolve_aliases()?;
     parser.check_metadata_defined()?;
     parser.apply_attribute_groups()?;
     verify(&parser.module)?;
@@ -70,6 +72,7 @@ struct Parser<'a> {
     undefined_metadata: FxHashMap<Md, u32>,
     /// The first use of each address: its name, its type and its offset.
     addresses: Vec<(Symbol, Type, u32)>,
+    aliases: Vec<globals::Alias>,
 }
 
 impl<'a> Parser<'a> {

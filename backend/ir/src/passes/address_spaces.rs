@@ -82,18 +82,18 @@ impl Solver {
     fn solve(module: &Module, function: &Function) -> Vec<Option<u32>> {
         let mut solver = Solver { spaces: vec![None; function.insts.len()], changed: Vec::new() };
         let type_of = |value| function.type_of(&module.constants, value);
+        let is_from_host = |value: Value| {
+            let param = value.as_inst().and_then(|id| function.params.get(id.index()));
+            function.is_kernel() && param.is_some_and(|param| param.attributes.pointee.is_none())
+        };
         // From a flat pointer to an instruction whose space depends on it.
         let mut edges = Vec::new();
         let params = (0..function.params.len()).map(InstId::new);
         for id in params.chain(function.placed()).filter(|&id| function[id].ty == Type::PTR) {
             let (op, operands) = (function[id].op, function.operands(id));
             match op {
-                Op::Param
-                    if function.is_kernel()
-                        && function.params[id.index()].attributes.pointee.is_none() =>
-                {
-                    solver.meet(id, GLOBAL);
-                }
+                Op::Param if is_from_host(id.into()) => solver.meet(id, GLOBAL),
+                Op::ExtractValue if is_from_host(operands[0]) => solver.meet(id, GLOBAL),
                 Op::Cast(CastOp::AddrSpaceCast) => match module
                     .types
                     .address_space(type_of(operands[0]))

@@ -38,14 +38,13 @@ pub fn prepare(module: &mut Module) -> Result<()> {
         }
         switches::lower(module, function);
         allocas::hoist(module, function, &intrinsics)?;
-        promote::run(module, function, &intrinsics);
-        Ok(())
+        promote::run(module, function, &intrinsics)
     })?;
     for index in inline::run(module, &mut intrinsics)? {
         with_function(module, index, |module, function| {
             simplify::run(module, function);
-            promote::run(module, function, &intrinsics);
-        });
+            promote::run(module, function, &intrinsics)
+        })?;
     }
     reachable::drop_unused(module);
     reachable::drop_used_lists(module)?;

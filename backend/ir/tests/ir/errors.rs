@@ -38,7 +38,11 @@ fn in_modules() {
             "1:30: expected a value of type `ptr`, found one of type `ptr addrspace(1)`",
         ),
         ("@g = global i8 0, align 3", "1:25: an alignment must be a power of two, at most 2^32"),
-        ("@g = alias i8, ptr @h", "1:6: `alias` is not supported"),
+        ("@g = alias i8, ptr @h", "1:6: an `alias` that is exported is not supported"),
+        (
+            "@g = hidden alias i8, ptr @g",
+            "1:1: an `alias` of anything but a function is not supported",
+        ),
         (
             "@g = global [9999999 x [9999999 x i8]] undef",
             "1:13: this type is larger than the limit of 1099511627776 bytes",

@@ -217,3 +217,17 @@ fn an_empty_outer_header_keeps_two_loops_apart() {
     );
     assert_eq!(module.functions[0].shape.loops.len(), 2);
 }
+
+#[test]
+fn pointers_from_the_host_are_global() {
+    for (convention, expected) in [("amdgpu_kernel", 3), ("", 1)] {
+        let module = prepared(&format!(
+            "define {convention} void @f(ptr %plain, {{ ptr }} %pair, ptr addrspace(4) byref(ptr) %held) {{
+               %member = extractvalue {{ ptr }} %pair, 0
+               %loaded = load ptr, ptr addrspace(4) %held
+               store i8 7, ptr %plain  store i8 7, ptr %member  store i8 7, ptr %loaded
+               ret void }}"
+        ));
+        assert_eq!(module.to_string().matches("store i8 7, ptr addrspace(1)").count(), expected);
+    }
+}

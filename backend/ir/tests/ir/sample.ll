@@ -10,6 +10,7 @@ $pick = comdat any
 
 @tile = internal unnamed_addr addrspace(3) global [16 x float] undef, align 16
 @"a name" = protected addrspace(4) constant { [3 x i8], ptr } { [3 x i8] c"a\22\00", ptr @pick }, section "data"
+@choose = internal alias i16 (ptr, i1), ptr @pick
 @outside = external addrspace(1) global %hidden
 @llvm.used = appending global [1 x ptr] [ptr @pick], section "llvm.metadata"
 
@@ -41,19 +42,19 @@ loop:
   %new = fdiv arcp afn float %old, %value, !fpmath !3
   store float %new, ptr addrspace(5) %sum
   %small = fcmp fast olt float %new, 0x3FB99999A0000000
-  br i1 %small, label %end, label %more
+  br i1 %small, label %exact, label %more
 
 more:
   %next = add nuw nsw i32 %index, 1
-  switch i32 %next, label %end [ i32 1, label %loop
+  switch i32 %next, label %exact [ i32 1, label %loop
                                  i32 2, label %loop
                                  i32 9, label %never ]
 
 never:
   unreachable
 
-end:
-  %picked = tail call signext i16 @pick(ptr byval(%inner) align 2 %local, i1 %small) nounwind #1
+exact:
+  %picked = tail call signext i16 @choose(ptr byval(%inner) align 2 %local, i1 %small) nounwind #1
   %wide = zext nneg i16 %picked to i32
   %lanes = insertelement <2 x i32> <i32 1, i32 poison>, i32 %wide, i64 1
   %four = shufflevector <2 x i32> %lanes, <2 x i32> zeroinitializer, <4 x i32> <i32 0, i32 3, i32 poison, i32 1>

@@ -22,17 +22,18 @@ use uses::Uses;
 const MOST_ROUNDS: usize = 12;
 
 /// Every block must be reachable, and no two edges may join the same blocks.
-pub fn run(module: &mut Module, function: &mut Function, intrinsics: &Intrinsics) {
+pub fn run(module: &mut Module, function: &mut Function, intrinsics: &Intrinsics) -> Result<()> {
     for _ in 0..MOST_ROUNDS {
-        if allocas::of(function).is_empty() || !promote(module, function, intrinsics) {
-            return;
+        if allocas::of(function).is_empty() || !promote(module, function, intrinsics)? {
+            break;
         }
         simplify::run(module, function);
     }
+    Ok(())
 }
 
 /// Says whether anything changed.
-fn promote(module: &mut Module, function: &mut Function, intrinsics: &Intrinsics) -> bool {
+fn promote(module: &mut Module, function: &mut Function, intrinsics: &Intrinsics) -> Result<bool> {
     let search = Search::new(function);
     let mut uses = Uses::find(module, function, &search, intrinsics);
     if split::run(module, function, &uses) {
@@ -40,12 +41,12 @@ fn promote(module: &mut Module, function: &mut Function, intrinsics: &Intrinsics
     }
     let slots = Slots::cut(module, function, &mut uses);
     if !uses.promotable.contains(&true) {
-        return false;
+        return Ok(false);
     }
     let dominators = Tree::dominators(&search, &cfg::predecessors(function));
     let preorder = dominators.preorder();
     let first_phi = function.insts.len();
-    let phis = phis::place(function, &dominators, &preorder, &slots);
+    let phis = phis::place(function, &dominators, &preorder, &slots)?;
     let mut renamer = Renamer {
         current: slots.types().map(|ty| module.constant(ty, ConstKind::Undef)).collect(),
         undo: Vec::new(),
@@ -70,7 +71,7 @@ fn promote(module: &mut Module, function: &mut Function, intrinsics: &Intrinsics
     }
     renamer.replacements.apply(function);
     phis.insert_live(function, first_phi);
-    true
+    Ok(true)
 }
 
 struct Renamer {

@@ -30,7 +30,7 @@ pub fn place(
     dominators: &Tree,
     preorder: &[Block],
     slots: &Slots,
-) -> Phis {
+) -> Result<Phis> {
     let mut accesses = vec![Accesses::default(); slots.types().len()];
     for &block in preorder {
         for &id in &function[block] {
@@ -53,9 +53,16 @@ pub fn place(
         predecessors: cfg::predecessors(function),
     };
     let mut frontiers = Frontiers::new(function, dominators, preorder);
-    let mut operands = Vec::new();
+    let (mut operands, mut entries) = (Vec::new(), 0);
     for (slot, ty) in slots.types().enumerate().filter(|&(slot, _)| accesses[slot].crosses_blocks) {
         for block in frontiers.iterated(function, slot, &accesses[slot]) {
+            entries += phis.predecessors[block].len();
+            if entries > limits::PHI_ENTRIES {
+                let limit = limits::PHI_ENTRIES;
+                let message =
+                    format!("this function's variables pass the limit of {limit} phi entries");
+                return Err(Error::new(function.offset, message));
+            }
             operands.clear();
             operands
                 .extend(phis.predecessors[block].iter().flat_map(|&from| [Value::from(from); 2]));
@@ -63,7 +70,7 @@ pub fn place(
             phis.by_block[block.index()].push((slot, function.add(phi, &operands)));
         }
     }
-    phis
+    Ok(phis)
 }
 
 impl Phis {
