@@ -3,6 +3,7 @@
 //! Each subject has a folder with its model, which is read from records and checked, and the code
 //! that turns that model into Rust and pages. [`Model`] ties them together.
 
+pub mod isa;
 pub mod processors;
 pub mod rust;
 
@@ -26,6 +27,7 @@ pub fn description_folders(built_in: &Path) -> Vec<PathBuf> {
 /// A description set that has passed every check.
 pub struct Model<'a> {
     pub processors: Processors<'a>,
+    pub isa: isa::Isa<'a>,
 }
 
 /// A generated file, which `gfxc-targets` includes from its `OUT_DIR`.
@@ -37,11 +39,15 @@ pub struct RustFile {
 impl<'a> Model<'a> {
     pub fn read(records: &'a Records) -> Result<Self, Diagnostics> {
         let processors = Processors::read(records)?;
-        Ok(Model { processors })
+        let isa = isa::Isa::read(&processors)?;
+        Ok(Model { processors, isa })
     }
 
     pub fn rust_files(&self) -> Result<Vec<RustFile>, Diagnostics> {
-        Ok(vec![RustFile::checked("processors.rs", self.processors.emit())?])
+        Ok(vec![
+            RustFile::checked("processors.rs", self.processors.emit())?,
+            RustFile::new("isa.rs", self.isa.emit()?),
+        ])
     }
 }
 

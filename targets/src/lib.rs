@@ -1,5 +1,6 @@
 //! Internal to gfxc: the target descriptions and the code generated from them.
 
+pub mod isa;
 mod occupancy;
 mod processor;
 mod target;

@@ -2,7 +2,8 @@
 
 use gfxc_targets::Target;
 use gfxc_targets::isa::{
-    Files, Flow, Form, MAX_MODIFIERS, MAX_OPERANDS, Modifier, Op, OperandInfo, RegisterFile, Role,
+    Files, Flow, Form, Layout, MAX_MODIFIERS, MAX_OPERANDS, Modifier, ModifierSlot, Op,
+    OperandInfo, RegisterFile, Role,
 };
 
 use crate::{Operand, Reg};
@@ -108,6 +109,28 @@ impl Inst {
         self
     }
 
+    #[must_use]
+    pub fn with_form(mut self, form: Form) -> Inst {
+        self.form = Some(form);
+        self
+    }
+
+    /// Sets a modifier from the bits that text or a field gives it. So that equal instructions are
+    /// equal values, a default is left out, and so are bits that the operation decides; a bit of
+    /// `op_sel` that picks an operand's half moves to the operand.
+    pub(crate) fn absorb(&mut self, layout: &Layout, slot: &ModifierSlot, mut bits: u32) {
+        if slot.modifier == Modifier::OpSel {
+            for (operand, place) in self.operands.iter_mut().zip(layout.operands()) {
+                operand.high |= bits & place.high.mask() != 0;
+                bits &= !place.high.mask();
+            }
+        }
+        let syntax = slot.syntax();
+        if syntax.default.map(|default| default | u32::from(slot.fixed_value)) != Some(bits) {
+            self.set(slot.modifier, syntax.value_of(bits & !u32::from(slot.fixed_mask)));
+        }
+    }
+
     /// The modifiers that are set.
     #[inline]
     pub fn modifiers(&self) -> impl Iterator<Item = (Modifier, i32)> + '_ {
@@ -165,6 +188,19 @@ impl std::fmt::Debug for Inst {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         write!(f, "{} ", self.op.name())?;
         f.debug_list().entries(self.operands()).entries(self.modifiers()).finish()
+    }
+}
+
+/// What is issued at once: an instruction, or a pair whose halves both read before either writes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Packet {
+    pub first: Inst,
+    pub second: Option<Inst>,
+}
+
+impl From<Inst> for Packet {
+    fn from(first: Inst) -> Packet {
+        Packet { first, second: None }
     }
 }
 

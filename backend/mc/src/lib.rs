@@ -1,1 +1,23 @@
 //! Internal to gfxc: machine instructions and code objects.
+//!
+//! The functions here are the same for every processor: they walk the layouts that `gfxc-targets`
+//! generates. Encoding, printing and the choice of a form all go through `fill`, which holds every
+//! check, so what one of them accepts the others do too.
+
+mod constant;
+mod decode;
+mod encode;
+mod error;
+mod fill;
+mod inst;
+mod operand;
+mod pair;
+mod text;
+
+pub use constant::is_inline_constant;
+pub use decode::decode;
+pub use encode::{Encoded, Fixup, choose_form, encode, encode_packet, modifier_range};
+pub use error::{Error, Problem};
+pub use inst::{Block, Code, Inst, Packet};
+pub use operand::{LiteralSize, Operand, Reg, SymbolPart, SymbolRef, Value};
+pub use text::{Names, Numbered, parse, print, print_packet};

@@ -111,6 +111,12 @@ pub enum Value {
     Symbol(SymbolRef),
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum LiteralSize {
+    Bits32,
+    Bits64,
+}
+
 /// A value and what is done to it on the way in or out.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
 pub struct Operand {
@@ -122,15 +128,15 @@ pub struct Operand {
     pub sext: bool,
     /// A 16-bit operand is the high half of its register.
     pub high: bool,
-    /// A constant that is encoded as a literal even if a shorter encoding exists.
-    pub literal: bool,
+    /// For a constant: a literal of this size, where the encoder would choose something else.
+    pub literal: Option<LiteralSize>,
 }
 
 impl Operand {
     pub const OFF: Operand = Operand::new(Value::Off);
 
     pub const fn new(value: Value) -> Operand {
-        Operand { value, neg: false, abs: false, sext: false, high: false, literal: false }
+        Operand { value, neg: false, abs: false, sext: false, high: false, literal: None }
     }
 
     pub const fn constant(bits: u64) -> Operand {

@@ -1,7 +1,9 @@
 //! What is known about an operation on every processor: operands, tags and effects.
 
-use super::generated::{OPERANDS, OPERATIONS};
-use super::{Data, Extent, Flow, Number, Op, OperandKind, RegisterFile, Role, Run, Tag, Text};
+use super::generated::{ALL_OPS, OPERANDS, OPERATIONS};
+use super::{
+    Data, Extent, Flow, Modifier, Number, Op, OperandKind, RegisterFile, Role, Run, Tag, Text,
+};
 
 /// Defines a set of the members of a generated enum, held in one integer.
 macro_rules! set_of {
@@ -9,6 +11,8 @@ macro_rules! set_of {
         $(#[$doc])*
         #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
         pub struct $set(pub $bits);
+
+        const _: () = assert!(<$member>::ALL.len() <= <$bits>::BITS as usize);
 
         impl $set {
             pub const fn of(members: &[$member]) -> Self {
@@ -54,6 +58,10 @@ set_of!(
 set_of!(
     /// A set of special registers.
     Files(u32) of RegisterFile
+);
+set_of!(
+    /// A set of modifiers.
+    Modifiers(u64) of Modifier
 );
 
 /// An operation's description.
@@ -140,6 +148,10 @@ impl Data {
 }
 
 impl Op {
+    pub fn all() -> impl ExactSizeIterator<Item = Op> + Clone {
+        ALL_OPS.iter().copied()
+    }
+
     #[inline]
     pub fn info(self) -> &'static OpInfo {
         &OPERATIONS[self as usize]

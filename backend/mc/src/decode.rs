@@ -1,0 +1,171 @@
+//! Turns bytes into an instruction.
+//!
+//! What decodes can be encoded and printed. Bits that the hardware ignores are dropped, so encoding
+//! need not give the same bytes back.
+
+use gfxc_targets::Target;
+use gfxc_targets::isa::{
+    Extent, Fields, Layout, Opcode, OperandInfo, OperandKind, OperandSlot, Placement, RegisterFile,
+    RegisterNaming, inline_value,
+};
+
+use crate::constant::{Literal, operand_for, takes_long_literal, type_of};
+use crate::fill::{HIGH_HALF, SCALAR_CODES, fill, width_of};
+use crate::{Error, Inst, Operand, Packet, Problem, Reg, Value, pair};
+
+/// Decodes the instruction at the start of `bytes`, and returns it with its size.
+pub fn decode(target: &Target, bytes: &[u8]) -> Result<(Packet, usize), Error> {
+    let mut padded = [0; 16];
+    let known = bytes.len().min(padded.len());
+    padded[..known].copy_from_slice(&bytes[..known]);
+    let word = u128::from_le_bytes(padded);
+
+    let (first, size) = decode_half(target, bytes, word, None)?;
+    if !pair::FORMS.iter().any(|forms| first.form == Some(forms[0])) {
+        return Ok((first.into(), size));
+    }
+    let (second, other_size) = decode_half(target, bytes, word, Some(&first))?;
+    pair::settle(target, &first, &second)?;
+    Ok((Packet { first, second: Some(second) }, size.max(other_size)))
+}
+
+fn decode_half(
+    target: &Target,
+    bytes: &[u8],
+    word: u128,
+    first: Option<&Inst>,
+) -> Result<(Inst, usize), Error> {
+    let mut failure = if bytes.len() < 4 { Problem::Truncated } else { Problem::Undecodable };
+    for (opcode, layout) in target.instruction_set().matching(word, first.is_some()) {
+        let Some(tail) = bytes.get(usize::from(layout.bytes)..) else {
+            failure = Problem::Truncated;
+            continue;
+        };
+        let mut reader =
+            Reader { target, layout, fields: layout.format.unpack(word), tail, literal_size: 0 };
+        match reader.inst(opcode, first) {
+            Some(inst) if fill(target, &inst, opcode, layout).is_ok() => {
+                return Ok((inst, usize::from(layout.bytes) + reader.literal_size));
+            }
+            _ if reader.literal_size > tail.len() => failure = Problem::Truncated,
+            _ => {}
+        }
+    }
+    Err(failure.into())
+}
+
+struct Reader<'a> {
+    target: &'a Target,
+    layout: &'static Layout,
+    fields: Fields,
+    /// What follows the instruction's own words.
+    tail: &'a [u8],
+    literal_size: usize,
+}
+
+impl Reader<'_> {
+    fn inst(&mut self, opcode: &Opcode, first: Option<&Inst>) -> Option<Inst> {
+        let mut inst = Inst::new(opcode.op, &[]).with_form(self.layout.form);
+        for slot in self.layout.modifiers() {
+            inst.absorb(self.layout, slot, slot.read(&self.fields)?);
+        }
+        let (infos, slots) = (opcode.op.info().operands(), self.layout.operands());
+        if let Some((first, dst)) = first.zip(slots.first()) {
+            self.fields[usize::from(dst.field)] |=
+                u32::from(!first.operands().first()?.as_reg()?.index) & 1 & !dst.placed;
+        }
+        // Backwards, because the width of an address depends on the scalar base after it.
+        for (position, (info, slot)) in infos.iter().zip(slots).enumerate().rev() {
+            let mut operand = self.operand(&inst, info, slot)?;
+            operand.neg = slot.neg.get(&self.fields);
+            operand.abs = slot.abs.get(&self.fields);
+            operand.sext = slot.sext.get(&self.fields);
+            operand.high |= slot.high.get(&self.fields);
+            inst.operands_mut()[position] = operand;
+        }
+        Some(inst)
+    }
+
+    fn operand(&mut self, inst: &Inst, info: &OperandInfo, slot: &OperandSlot) -> Option<Operand> {
+        let (code, width) =
+            (self.fields[usize::from(slot.field)], width_of(self.target, inst, info));
+        match slot.placement {
+            Placement::Off => return Some(Operand::OFF),
+            Placement::Vcc => return Some(Reg::vcc(width).into()),
+            Placement::VccOrCoded if code & SCALAR_CODES == 0 => {
+                return Some(Reg::vcc(width).into());
+            }
+            Placement::VccOrCoded => return self.scalar_register(code & !SCALAR_CODES, width),
+            Placement::Trailing => {
+                let literal = self.literal(info.data.constant_bits() == 64)?;
+                return Some(Operand::new(operand_for(info.data, literal, true).value));
+            }
+            Placement::Coded => {}
+        }
+        if slot.kinds.contains(OperandKind::Immediate) {
+            return Some(Operand::constant(code.into()));
+        }
+        let off = match info.extent {
+            Extent::BufferAddress => width == 0,
+            _ if slot.on.exists() => !slot.on.get(&self.fields),
+            _ => slot.kinds.contains(OperandKind::Off) && code == u32::from(slot.off_code),
+        };
+        if off {
+            return Some(Operand::OFF);
+        }
+        if let Some(vector) = self.vector_register(code, width, slot) {
+            return Some(vector);
+        }
+        let (facts, data) = (self.target.facts(), type_of(inst, info));
+        let long = code == facts.long_literal_code && code != 0;
+        if long || code == facts.literal_code {
+            return Some(operand_for(
+                data,
+                self.literal(long)?,
+                takes_long_literal(self.target, self.layout),
+            ));
+        }
+        let inline = || inline_value(data, u8::try_from(code).ok()?).map(Operand::constant);
+        self.scalar_register(code, width).or_else(inline)
+    }
+
+    fn vector_register(&self, code: u32, width: u8, slot: &OperandSlot) -> Option<Operand> {
+        let only_agprs =
+            slot.kinds.contains(OperandKind::Agpr) && !slot.kinds.contains(OperandKind::Vgpr);
+        let vector = match slot.placed {
+            0x100.. => code >= 0x100,
+            _ => {
+                only_agprs
+                    || (slot.kinds.contains(OperandKind::Vgpr) && !slot.scalar.get(&self.fields))
+            }
+        };
+        let file = if only_agprs || slot.acc.get(&self.fields) {
+            RegisterFile::Agpr
+        } else {
+            RegisterFile::Vgpr
+        };
+        let high = slot.half_in_register && code & HIGH_HALF != 0;
+        let index = code & 0xff & !if high { HIGH_HALF } else { 0 };
+        vector.then(|| Operand { high, ..Reg::new(file, index as u16, width).into() })
+    }
+
+    fn scalar_register(&self, code: u32, width: u8) -> Option<Operand> {
+        RegisterFile::ALL.into_iter().find_map(|file| {
+            let registers = self.target.instruction_set().registers(file)?;
+            let index = u16::try_from(code)
+                .ok()?
+                .checked_sub(registers.code)
+                .filter(|&index| index < registers.count)?;
+            let fits = registers.naming != RegisterNaming::Single || width == 1;
+            fits.then(|| Operand::new(Value::Reg(Reg::new(file, index, width))))
+        })
+    }
+
+    fn literal(&mut self, long: bool) -> Option<Literal> {
+        self.literal_size = self.literal_size.max(if long { 8 } else { 4 });
+        Some(match long {
+            true => Literal::Long(u64::from_le_bytes(*self.tail.first_chunk()?)),
+            false => Literal::Short(u32::from_le_bytes(*self.tail.first_chunk()?)),
+        })
+    }
+}

@@ -1,0 +1,151 @@
+//! Chooses an instruction's form, and turns it into bytes.
+
+use std::ops::RangeInclusive;
+
+use gfxc_targets::Target;
+use gfxc_targets::isa::{Form, Modifier, Op, Opcode, RegisterFile, Role};
+
+use crate::constant::Literal;
+use crate::fill::{Filled, fill};
+use crate::{Error, Inst, Packet, Problem, Reg, Value, pair};
+
+/// Four words and a 64-bit literal.
+const MAX_BYTES: usize = 24;
+
+/// A place that is left as zeros until addresses are known.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Fixup {
+    /// Bytes from the start of the instruction.
+    pub offset: u8,
+    /// For a label, 16 bits: the signed distance in words from the next instruction. For a symbol, 32 bits.
+    pub value: Value,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Encoded {
+    buffer: [u8; MAX_BYTES],
+    size: u8,
+    pub fixup: Option<Fixup>,
+}
+
+impl Encoded {
+    fn new(filled: &Filled, word: u128, literal: Option<Literal>) -> Encoded {
+        let end = filled.layout.bytes;
+        let mut fixup = filled.label.map(|block| Fixup { offset: 0, value: Value::Label(block) });
+        let (bits, size) = match literal {
+            None => (0, 0),
+            Some(Literal::Short(word)) => (word.into(), 4),
+            Some(Literal::Long(bits)) => (bits, 8),
+            Some(Literal::Symbol(symbol)) => {
+                fixup = Some(Fixup { offset: end, value: Value::Symbol(symbol) });
+                (0, 4)
+            }
+        };
+        let mut buffer = [0; MAX_BYTES];
+        buffer[..16].copy_from_slice(&word.to_le_bytes());
+        buffer[usize::from(end)..][..8].copy_from_slice(&u64::to_le_bytes(bits));
+        Encoded { buffer, size: end + size, fixup }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.buffer[..usize::from(self.size)]
+    }
+}
+
+pub fn encode(target: &Target, inst: &Inst) -> Result<Encoded, Error> {
+    let filled = settle(target, &mut { *inst })?;
+    Ok(Encoded::new(&filled, filled.word(), filled.literal))
+}
+
+pub fn encode_packet(target: &Target, packet: &Packet) -> Result<Encoded, Error> {
+    let Some(second) = &packet.second else { return encode(target, &packet.first) };
+    let [x, y] = pair::settle(target, &packet.first, second)?;
+    Ok(Encoded::new(&x, x.word() | y.word(), x.literal.or(y.literal)))
+}
+
+/// Gives `inst` the first of its forms that holds it, which is a shortest one. The sources may be
+/// exchanged, and a zero offset may become `null`. After an error `inst` is as it was.
+pub fn choose_form(target: &Target, inst: &mut Inst) -> Result<(), Error> {
+    choose(target, inst).map(drop)
+}
+
+/// The least and greatest value of a modifier of `op`; `None` if it takes none on this target.
+pub fn modifier_range(target: &Target, op: Op, modifier: Modifier) -> Option<RangeInclusive<i32>> {
+    let layouts = target.instruction_set().opcode(op)?.layouts();
+    let mut slots = layouts.flat_map(|layout| layout.modifiers());
+    slots.find(|slot| slot.modifier == modifier).map(|slot| slot.syntax().range())
+}
+
+/// Fills in the form that `inst` has, or chooses one.
+pub(crate) fn settle(target: &Target, inst: &mut Inst) -> Result<Filled, Error> {
+    match inst.form {
+        Some(form) => fill_form(target, inst, opcode_of(target, inst.op)?, form),
+        None => choose(target, inst),
+    }
+}
+
+fn opcode_of(target: &Target, op: Op) -> Result<&'static Opcode, Error> {
+    target
+        .instruction_set()
+        .opcode(op)
+        .ok_or_else(|| Problem::Unsupported(target.processor()).of(op))
+}
+
+pub(crate) fn fill_form(
+    target: &Target,
+    inst: &Inst,
+    opcode: &'static Opcode,
+    form: Form,
+) -> Result<Filled, Error> {
+    let layout = opcode.layouts().find(|layout| layout.form == form);
+    fill(target, inst, opcode, layout.ok_or_else(|| Problem::NoSuchForm(form).of(inst.op))?)
+}
+
+fn choose(target: &Target, inst: &mut Inst) -> Result<Filled, Error> {
+    let opcode = opcode_of(target, inst.op)?;
+    let mut failure: Option<Error> = None;
+    for layout in opcode.layouts() {
+        let error = match fill(target, inst, opcode, layout) {
+            Ok(filled) => {
+                inst.form = Some(layout.form);
+                return Ok(filled);
+            }
+            Err(error) => error,
+        };
+        if let Some(other) = equivalent(target, inst, layout.form, &error)
+            && let Ok(filled) = opcode_of(target, other.op)
+                .and_then(|opcode| fill_form(target, &other, opcode, layout.form))
+        {
+            *inst = Inst::with_form(other, layout.form);
+            return Ok(filled);
+        }
+        // Later forms hold more, so theirs is the better explanation, unless they are for other modifiers.
+        let aside = |error: &Error| {
+            matches!(error.problem, Problem::ModifierNotTaken(_) | Problem::ModifierMissing(_))
+        };
+        if failure
+            .is_none_or(|earlier| !aside(&error) && (layout.form != Form::Sdwa || aside(&earlier)))
+        {
+            failure = Some(error);
+        }
+    }
+    Err(failure.unwrap_or_else(|| Problem::Unsupported(target.processor()).of(inst.op)))
+}
+
+/// An instruction with the same effect that may avoid `error` in `form`.
+fn equivalent(target: &Target, inst: &Inst, form: Form, error: &Error) -> Option<Inst> {
+    let (info, mut other) = (inst.op.info(), *inst);
+    let position = info.position(error.operand?)?;
+    match error.operand? {
+        Role::Src1 if form == Form::E32 => {
+            other.op = info.commuted?;
+            other.operands_mut().swap(info.position(Role::Src0)?, position);
+        }
+        Role::Soffset if inst.operands()[position].value == Value::Constant(0) => {
+            target.instruction_set().registers(RegisterFile::Null)?;
+            other.operands_mut()[position] = Reg::null(1).into();
+        }
+        _ => return None,
+    }
+    Some(other)
+}

@@ -1,0 +1,317 @@
+//! Puts an instruction's operands and modifiers in the fields of one layout, and checks that the
+//! hardware can run the result.
+
+use gfxc_targets::isa::{
+    Data, Extent, Fields, Layout, Modifier, Opcode, OperandInfo, OperandKind, OperandSlot,
+    Placement, RegisterFile, RegisterNaming, Role, Tag, inline_code,
+};
+use gfxc_targets::{HalfRegisters, Target};
+
+use crate::constant::{Literal, literal_for, takes_long_literal, truncate, type_of};
+use crate::{Error, Inst, Operand, Problem, Reg, Value};
+
+/// Operand codes below this name registers that can be written.
+pub(crate) const SCALAR_CODES: u32 = 128;
+/// The bit of a vector register's number that picks the half, in the short forms.
+pub(crate) const HIGH_HALF: u32 = 128;
+
+/// An instruction that fits a layout.
+pub(crate) struct Filled {
+    pub layout: &'static Layout,
+    pub opcode: &'static Opcode,
+    pub fields: Fields,
+    pub literal: Option<Literal>,
+    pub label: Option<u32>,
+}
+
+impl Filled {
+    pub fn word(&self) -> u128 {
+        self.layout.value | self.layout.format.pack(&self.fields)
+    }
+}
+
+pub(crate) fn fill(
+    target: &Target,
+    inst: &Inst,
+    opcode: &'static Opcode,
+    layout: &'static Layout,
+) -> Result<Filled, Error> {
+    let mut filled =
+        Filled { layout, opcode, fields: Fields::default(), literal: None, label: None };
+    filled.fields[0] = u32::from(opcode.code + layout.opcode.offset);
+    fill_modifiers(inst, &mut filled).map_err(|problem| problem.of(inst.op))?;
+    let infos = inst.op.info().operands();
+    let mut data_file = None;
+    for ((operand, info), slot) in inst.operands().iter().zip(infos).zip(layout.operands()) {
+        let mut place = || {
+            fill_operand(target, inst, operand, info, slot, &mut filled)?;
+            match operand.as_reg().filter(|_| slot.acc.exists()) {
+                Some(reg) if *data_file.get_or_insert(reg.file) != reg.file => {
+                    Err(Problem::MixedRegisterFiles)
+                }
+                _ => Ok(()),
+            }
+        };
+        place().map_err(|problem| problem.in_operand(inst.op, info.role))?;
+    }
+    if inst.op.is(Tag::Valu) {
+        let limit = if inst.op.is(Tag::OneScalar) { 1 } else { target.facts().constant_bus_limit };
+        if scalar_registers_read(target, inst) + u32::from(filled.literal.is_some()) > limit {
+            return Err(Problem::ConstantBus(limit as u8).of(inst.op));
+        }
+    }
+    Ok(filled)
+}
+
+fn fill_modifiers(inst: &Inst, filled: &mut Filled) -> Result<(), Problem> {
+    if let Some((modifier, _)) =
+        inst.modifiers().find(|&(modifier, _)| !filled.layout.takes.contains(modifier))
+    {
+        return Err(Problem::ModifierNotTaken(modifier));
+    }
+    for slot in filled.layout.modifiers() {
+        let (syntax, fixed) = (slot.syntax(), u32::from(slot.fixed_value));
+        let bits = match inst.get(slot.modifier) {
+            None => syntax.default.ok_or(Problem::ModifierMissing(slot.modifier))? | fixed,
+            Some(value) => {
+                let bits = syntax.bits_of(value).map(|bits| bits | fixed);
+                let valid =
+                    |&bits: &u32| bits & u32::from(slot.fixed_mask) == fixed && syntax.allows(bits);
+                bits.filter(valid).ok_or(Problem::ModifierOutOfRange(slot.modifier))?
+            }
+        };
+        filled.fields[usize::from(slot.field)] |= (bits + u32::from(slot.bias)) << slot.shift;
+    }
+    Ok(())
+}
+
+/// How many registers an operand takes, given the instruction's modifiers and its `saddr`.
+#[inline]
+pub(crate) fn width_of(target: &Target, inst: &Inst, info: &OperandInfo) -> u8 {
+    let flag = |modifier| u8::from(inst.get(modifier).is_some_and(|value| value != 0));
+    match info.extent {
+        Extent::Typed if info.role == Role::Dst && inst.op.is(Tag::Buffer) => {
+            info.data.dwords() + flag(Modifier::Tfe)
+        }
+        Extent::Typed => info.dwords(target.lane_mask_dwords() as u8),
+        Extent::Address if inst.operand(Role::Saddr).is_none_or(Operand::is_off) => {
+            info.data.dwords()
+        }
+        Extent::Address => 1,
+        Extent::BufferAddress => flag(Modifier::Idxen) + flag(Modifier::Offen),
+    }
+}
+
+fn fill_operand(
+    target: &Target,
+    inst: &Inst,
+    operand: &Operand,
+    info: &OperandInfo,
+    slot: &OperandSlot,
+    filled: &mut Filled,
+) -> Result<(), Problem> {
+    let allow = |kind| if slot.kinds.contains(kind) { Ok(()) } else { Err(Problem::WrongKind) };
+    let mut high = operand.high;
+    let mut vector = false;
+    let code = match operand.value {
+        Value::Reg(reg) if slot.placement == Placement::Vcc => (reg
+            == Reg::vcc(target.lane_mask_dwords() as u8))
+        .then_some(0)
+        .ok_or(Problem::MustBeVcc)?,
+        Value::Reg(reg) => {
+            allow(match reg.file {
+                RegisterFile::Vgpr => OperandKind::Vgpr,
+                RegisterFile::Agpr => OperandKind::Agpr,
+                _ => OperandKind::Sgpr,
+            })?;
+            let code = register_code(target, reg, width_of(target, inst, info))?;
+            vector = reg.is_vector();
+            if vector {
+                // Where only accumulation registers are accepted, no flag is needed.
+                let _ = slot.acc.raise(reg.file == RegisterFile::Agpr, &mut filled.fields);
+                vector_code(target, code, slot, &mut high)?
+            } else {
+                scalar_code(reg, code, info, slot)?
+            }
+        }
+        Value::Off => {
+            allow(OperandKind::Off)?;
+            match width_of(target, inst, info) {
+                width @ 1.. if info.extent == Extent::BufferAddress => {
+                    return Err(Problem::WrongWidth(width));
+                }
+                _ => slot.off_code.into(),
+            }
+        }
+        Value::Constant(bits) if slot.kinds.contains(OperandKind::Immediate) => {
+            let bits = truncate(info.data, bits).map(|bits| bits as u32);
+            let valid = |&bits: &u32| {
+                bits & !slot.placed == 0 && slot.syntax().is_none_or(|syntax| syntax.allows(bits))
+            };
+            bits.filter(valid).ok_or(Problem::ConstantOutOfRange)?
+        }
+        Value::Constant(bits) => {
+            constant_code(target, type_of(inst, info), bits, operand, slot, filled)?
+        }
+        Value::Label(block) => {
+            allow(OperandKind::Label)?;
+            filled.label = Some(block);
+            0
+        }
+        Value::Symbol(symbol) if info.data.constant_bits() == 32 => {
+            add_literal(target, Literal::Symbol(symbol), slot, filled)?
+        }
+        Value::Symbol(_) => return Err(Problem::WrongKind),
+    };
+    let fields = &mut filled.fields;
+    fields[usize::from(slot.field)] |= code & slot.placed;
+    // These two are absent where the operand's kind is known without them.
+    let _ = slot.scalar.raise(!vector, fields) & slot.on.raise(!operand.is_off(), fields);
+    let flags = [
+        (slot.neg, operand.neg, "`neg`"),
+        (slot.abs, operand.abs, "`abs`"),
+        (slot.sext, operand.sext, "`sext`"),
+        (slot.high, high, "a high half"),
+    ];
+    for (flag, on, name) in flags {
+        if !flag.raise(on, fields) {
+            return Err(Problem::SourceModifier(name));
+        }
+    }
+    Ok(())
+}
+
+fn register_code(target: &Target, reg: Reg, width: u8) -> Result<u32, Problem> {
+    let file = target.instruction_set().registers(reg.file).ok_or(Problem::NoSuchRegister)?;
+    if reg.file == RegisterFile::Null && reg.index == 0 {
+        return Ok(file.code.into());
+    }
+    if reg.dwords != width || width == 0 {
+        return Err(Problem::WrongWidth(width));
+    }
+    let count =
+        if file.naming == RegisterNaming::Either && reg.index == 0 { 2 } else { file.count };
+    if reg.indices().end > usize::from(count) {
+        return Err(Problem::NoSuchRegister);
+    }
+    if width > 1 {
+        let facts = target.facts();
+        let scalar = || u32::from(width).next_power_of_two().min(facts.max_sgpr_tuple_alignment);
+        let alignment = if reg.is_vector() { facts.vgpr_tuple_alignment } else { scalar() };
+        if u32::from(reg.index) % alignment != 0 {
+            return Err(Problem::Misaligned(alignment as u8));
+        }
+    }
+    Ok(u32::from(file.code + reg.index))
+}
+
+/// Clears `high` if the code says it.
+fn vector_code(
+    target: &Target,
+    code: u32,
+    slot: &OperandSlot,
+    high: &mut bool,
+) -> Result<u32, Problem> {
+    if !slot.half_in_register {
+        return Ok(code);
+    }
+    if code & HIGH_HALF != 0 {
+        return Err(Problem::NoSuchRegister);
+    }
+    let named = target.facts().half_registers == HalfRegisters::Named;
+    Ok(if named && std::mem::take(high) { code | HIGH_HALF } else { code })
+}
+
+fn scalar_code(
+    reg: Reg,
+    code: u32,
+    info: &OperandInfo,
+    slot: &OperandSlot,
+) -> Result<u32, Problem> {
+    let reserved = code != 0 && slot.reserved.iter().any(|&reserved| u32::from(reserved) == code);
+    let means_off = slot.kinds.contains(OperandKind::Off) && code == u32::from(slot.off_code);
+    let shares_lds = reg.file == RegisterFile::LdsDirect
+        && !(info.role == Role::Src0 && slot.kinds.contains(OperandKind::Vgpr));
+    if code & !slot.placed != 0
+        || reserved
+        || means_off
+        || shares_lds
+        || (info.written && code >= SCALAR_CODES)
+    {
+        return Err(Problem::WrongKind);
+    }
+    Ok(match slot.placement {
+        Placement::VccOrCoded if (reg.file, reg.index) == (RegisterFile::Vcc, 0) => 0,
+        Placement::VccOrCoded => code | SCALAR_CODES,
+        _ => code,
+    })
+}
+
+fn constant_code(
+    target: &Target,
+    data: Data,
+    bits: u64,
+    operand: &Operand,
+    slot: &OperandSlot,
+    filled: &mut Filled,
+) -> Result<u32, Problem> {
+    let bits = truncate(data, bits).ok_or(Problem::ConstantOutOfRange)?;
+    if operand.literal.is_none()
+        && slot.kinds.contains(OperandKind::Inline)
+        && let Some(code) = inline_code(data, bits)
+    {
+        return Ok(code.into());
+    }
+    let literal = match slot.placement {
+        Placement::Trailing if data.constant_bits() == 64 => Some(Literal::Long(bits)),
+        _ => literal_for(data, bits, operand.literal, takes_long_literal(target, filled.layout)),
+    };
+    add_literal(target, literal.ok_or(Problem::ConstantOutOfRange)?, slot, filled)
+}
+
+fn add_literal(
+    target: &Target,
+    literal: Literal,
+    slot: &OperandSlot,
+    filled: &mut Filled,
+) -> Result<u32, Problem> {
+    if !slot.kinds.contains(OperandKind::Literal) {
+        return Err(if slot.kinds.contains(OperandKind::Inline) {
+            Problem::LiteralNotAllowed
+        } else {
+            Problem::WrongKind
+        });
+    }
+    if *filled.literal.get_or_insert(literal) != literal {
+        return Err(Problem::TooManyLiterals);
+    }
+    let facts = target.facts();
+    Ok(if matches!(literal, Literal::Long(_)) {
+        facts.long_literal_code
+    } else {
+        facts.literal_code
+    })
+}
+
+/// How many different scalar registers a vector instruction takes over the constant bus.
+fn scalar_registers_read(target: &Target, inst: &Inst) -> u32 {
+    let info = inst.op.info();
+    let on_bus = |(operand, about): (&Operand, &OperandInfo)| {
+        let reg = operand.as_reg().filter(|reg| about.read && !reg.is_vector())?;
+        // A lane number in `m0` takes another path.
+        let free = matches!(reg.file, RegisterFile::Null | RegisterFile::LdsDirect)
+            || (reg == Reg::M0
+                && about.role == Role::Src1
+                && inst.op.is(Tag::CrossLane)
+                && !inst.op.is(Tag::Permlane));
+        (!free).then_some(reg)
+    };
+    let implied = [Reg::vcc(target.lane_mask_dwords() as u8), Reg::M0]
+        .into_iter()
+        .filter(|reg| info.reads.contains(reg.file));
+    let all = inst.operands().iter().zip(info.operands()).filter_map(on_bus).chain(implied);
+    all.clone()
+        .enumerate()
+        .filter(|&(index, reg)| !all.clone().take(index).any(|earlier| earlier == reg))
+        .count() as u32
+}

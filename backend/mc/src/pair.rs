@@ -1,0 +1,60 @@
+//! Two vector instructions that are issued together and share one encoding.
+
+use gfxc_targets::Target;
+use gfxc_targets::isa::{Form, Role};
+
+use crate::encode::fill_form;
+use crate::fill::Filled;
+use crate::{Error, Inst, Problem};
+
+/// The forms of the first and the second half, shortest first.
+pub(crate) const FORMS: [[Form; 2]; 2] = [[Form::DualX, Form::DualY], [Form::Dual3X, Form::Dual3Y]];
+
+/// Fills in both halves, in the form that the first has or else the first that holds them.
+pub(crate) fn settle(target: &Target, first: &Inst, second: &Inst) -> Result<[Filled; 2], Error> {
+    let mut outcome = Err(Problem::BadPair("the form is not that of a pair").of(first.op));
+    for forms in FORMS.into_iter().filter(|forms| first.form.is_none_or(|form| form == forms[0])) {
+        match fill_both(target, first, second, forms) {
+            Ok(halves) => return Ok(halves),
+            Err(Error { problem: Problem::NoSuchForm(_), .. })
+                if forms != FORMS[0] && first.form.is_none() => {}
+            Err(error) => outcome = Err(error),
+        }
+    }
+    outcome
+}
+
+fn fill_both(
+    target: &Target,
+    first: &Inst,
+    second: &Inst,
+    forms: [Form; 2],
+) -> Result<[Filled; 2], Error> {
+    let half = |inst: &Inst, form| {
+        let opcode = target.instruction_set().dual_opcode(inst.op);
+        fill_form(target, inst, opcode.ok_or_else(|| Problem::NoSuchForm(form).of(inst.op))?, form)
+    };
+    let (x, y) = (half(first, forms[0])?, half(second, forms[1])?);
+    let refuse = |reason| Err(Problem::BadPair(reason).of(second.op));
+    if !target.wave32() {
+        return refuse("pairs need wave32");
+    }
+    if x.literal.zip(y.literal).is_some_and(|(ours, theirs)| ours != theirs) {
+        return Err(Problem::TooManyLiterals.of(second.op));
+    }
+    let result = |inst: &Inst| inst.operand(Role::Dst).and_then(|dst| dst.as_reg());
+    if let Some((ours, theirs)) = result(first).zip(result(second)) {
+        if implies_parity(&y) && ours.index % 2 == theirs.index % 2 {
+            return refuse("one result must be even and the other odd");
+        }
+        if ours.overlaps(theirs) {
+            return refuse("their results overlap");
+        }
+    }
+    Ok([x, y])
+}
+
+/// Whether the second half's result lacks its lowest bit, which is then the opposite of the first's.
+fn implies_parity(second: &Filled) -> bool {
+    second.layout.operands().first().is_some_and(|dst| dst.placed & 1 == 0)
+}

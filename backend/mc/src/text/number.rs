@@ -1,0 +1,59 @@
+//! What a written number means as an operand of some type.
+
+use gfxc_targets::isa::{self, Data, inline_code};
+use half::{bf16, f16};
+
+use crate::constant::{Literal, operand_for, truncate};
+use crate::{LiteralSize, Operand};
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Number {
+    Integer(i128),
+    Float(f64),
+}
+
+impl Number {
+    /// `size` is what `lit(..)` or `lit64(..)` asks for. An integer of up to 32 bits that needs a
+    /// literal gives the bits of the literal, and so the high half of a double.
+    pub fn as_operand(
+        self,
+        data: Data,
+        size: Option<LiteralSize>,
+        long_allowed: bool,
+    ) -> Option<Operand> {
+        let bits = match self {
+            Number::Float(value) => float_bits(data, value)?,
+            Number::Integer(value) => truncate(
+                data,
+                u64::try_from(value).or(i64::try_from(value).map(|value| value as u64)).ok()?,
+            )?,
+        };
+        if size.is_none() && inline_code(data, bits).is_some() {
+            return Some(Operand::constant(bits));
+        }
+        let word = truncate(Data::B32, bits).filter(|_| matches!(self, Number::Integer(_)));
+        Some(match (size, word) {
+            (Some(LiteralSize::Bits64), _) => operand_for(data, Literal::Long(bits), long_allowed),
+            (None, _) if long_allowed && data != Data::F64 => Operand::constant(bits),
+            (_, Some(word)) => operand_for(data, Literal::Short(word as u32), long_allowed),
+            (_, None) => Operand { literal: size, ..Operand::constant(bits) },
+        })
+    }
+}
+
+/// `None` if the type is too narrow for the value's magnitude, or is a lone 16-bit integer.
+fn float_bits(data: Data, value: f64) -> Option<u64> {
+    let layout = data.layout();
+    let (bits, rounded) = match (layout.width, layout.number) {
+        (64, _) => (value.to_bits(), value),
+        (16, isa::Number::Float) => {
+            (f16::from_f64(value).to_bits().into(), f16::from_f64(value).to_f64())
+        }
+        (16, isa::Number::BrainFloat) => {
+            (bf16::from_f64(value).to_bits().into(), bf16::from_f64(value).to_f64())
+        }
+        (16, _) if layout.elements == 1 => return None,
+        _ => ((value as f32).to_bits().into(), f64::from(value as f32)),
+    };
+    (rounded.is_finite() && (rounded == 0.0) == (value == 0.0)).then_some(bits)
+}

@@ -1,0 +1,120 @@
+//! Reads and writes a value by its described syntax.
+
+use std::fmt::Write;
+
+use gfxc_targets::isa::{Modifier, Piece, Spelling, Style, Syntax};
+
+use super::lexer::Lexer;
+
+/// `other` gives the bits of the instruction's other modifiers.
+pub(super) fn write(
+    syntax: &Syntax,
+    bits: u32,
+    other: impl Fn(Modifier) -> Option<u32>,
+    out: &mut String,
+) {
+    let (parts, default) = (syntax.parts(), syntax.default.unwrap_or(0));
+    let in_parts = parts.iter().fold(0, |mask, part| mask | part.covered);
+    // When every part has its default, all are written, unless the value is simply zero.
+    if (bits ^ default) & !in_parts == 0
+        && bits | default != 0
+        && !parts.is_empty()
+        && parts.iter().all(|part| part.fits(bits & part.covered))
+    {
+        let shown =
+            parts.iter().filter(|part| bits == default || (bits ^ default) & part.covered != 0);
+        for (index, part) in shown.enumerate() {
+            out.push_str(if index == 0 { "" } else { syntax.separator() });
+            write_spelling(part, bits, out);
+        }
+        return;
+    }
+    let holds = |spelling: &Spelling| {
+        spelling.only_if.is_none_or(|(modifier, value)| other(modifier) == Some(value))
+    };
+    if let Some(spelling) =
+        syntax.spellings().iter().find(|spelling| spelling.fits(bits) && holds(spelling))
+    {
+        write_spelling(spelling, bits, out);
+    }
+}
+
+fn write_spelling(spelling: &Spelling, bits: u32, out: &mut String) {
+    for piece in spelling.pieces() {
+        out.push_str(piece.text());
+        if piece.mask == 0 {
+            continue;
+        }
+        let (number, spare) = (piece.gather(bits), 32 - piece.mask.count_ones());
+        let signed = (number << spare) as i32 >> spare;
+        let _ = match piece.style {
+            Style::Decimal | Style::Nonzero => write!(out, "{number}"),
+            Style::PlusOne => write!(out, "{}", number + 1),
+            Style::Signed => write!(out, "{signed}"),
+            Style::SignedHex if signed < 0 => write!(out, "-{:#x}", -signed),
+            Style::Hex | Style::SignedHex | Style::Raw => write!(out, "{number:#x}"),
+            Style::Keyword => {
+                out.write_str(piece.keyword(bits).map_or("", |keyword| keyword.text()))
+            }
+        };
+    }
+}
+
+pub(super) fn read(syntax: &Syntax, lexer: &mut Lexer) -> Option<u32> {
+    read_parts(syntax, lexer)
+        .or_else(|| syntax.spellings().iter().find_map(|spelling| read_spelling(spelling, lexer)))
+}
+
+/// Whether the text starts as some spelling does, so that failing to read it means a bad value.
+pub(super) fn starts(syntax: &Syntax, lexer: &Lexer) -> bool {
+    let word = { *lexer }.word();
+    let opening = |spelling: &Spelling| Lexer::new(spelling.pieces()[0].text()).word();
+    !word.is_empty() && syntax.spellings().iter().any(|spelling| opening(spelling) == word)
+}
+
+fn read_parts(syntax: &Syntax, lexer: &mut Lexer) -> Option<u32> {
+    let (mut bits, mut seen) = (syntax.default.unwrap_or(0), 0);
+    while let Some((part, value)) = lexer.attempt(|lexer| {
+        let _ = seen != 0 && (lexer.eat("&") || lexer.eat("|") || lexer.eat(","));
+        let mut unseen = syntax.parts().iter().filter(|part| part.covered & seen == 0);
+        unseen.find_map(|part| Some((part, read_spelling(part, lexer)?)))
+    }) {
+        bits = bits & !part.covered | value;
+        seen |= part.covered;
+    }
+    (seen != 0).then_some(bits)
+}
+
+fn read_spelling(spelling: &Spelling, lexer: &mut Lexer) -> Option<u32> {
+    lexer.attempt(|lexer| {
+        let mut bits = spelling.value;
+        for piece in spelling.pieces() {
+            lexer.eat_loosely(piece.text()).then_some(())?;
+            if piece.mask != 0 {
+                bits |= piece.scatter(read_piece(piece, lexer)?);
+            }
+        }
+        (!lexer.splits_word()).then_some(bits)
+    })
+}
+
+fn read_piece(piece: &Piece, lexer: &mut Lexer) -> Option<u32> {
+    if piece.style == Style::Keyword {
+        // Keywords can touch, so take the longest rather than a whole word.
+        let keyword = piece
+            .keywords()
+            .iter()
+            .filter(|keyword| lexer.sees(keyword.text()))
+            .max_by_key(|keyword| keyword.text().len())?;
+        return lexer.eat(keyword.text()).then_some(keyword.value);
+    }
+    let (value, limit) = (lexer.integer()?, 1i128 << piece.mask.count_ones());
+    let range = match piece.style {
+        Style::Signed | Style::SignedHex => -limit / 2..limit / 2,
+        Style::Raw => -limit / 2..limit,
+        Style::Nonzero => 1..limit,
+        Style::PlusOne => 1..limit + 1,
+        Style::Decimal | Style::Hex | Style::Keyword => 0..limit,
+    };
+    range.contains(&value).then(|| (value - i128::from(piece.style == Style::PlusOne)) as u32)
+}

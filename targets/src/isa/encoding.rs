@@ -1,0 +1,293 @@
+//! Finds a processor's opcodes by operation, mnemonic or bits, and says how each form is laid out.
+
+use super::generated::{
+    LAYOUTS, MODIFIER_SLOTS, OPCODES, OPERAND_SLOTS, PROBES, SET_OF, SETS, SYNTAXES,
+};
+use super::{
+    Fields, Form, Format, Kinds, Modifier, Modifiers, Op, Placement, RegisterFile, Registers, Run,
+    Syntax, Text,
+};
+use crate::{Processor, Target};
+
+/// The instructions and registers of one or more processors.
+#[derive(Debug)]
+pub struct InstructionSet {
+    pub(super) by_op: Run,
+    pub(super) duals: Run,
+    /// An open-addressed hash table.
+    pub(super) by_mnemonic: Run,
+    pub(super) probes: Run,
+    pub(super) registers: [Option<Registers>; RegisterFile::ALL.len()],
+}
+
+/// Opcodes that lie in the same place of words that start alike.
+#[derive(Debug)]
+pub(super) struct Probe {
+    pub mask: u32,
+    pub value: u32,
+    pub opcode: OpcodeBits,
+    /// Whether they are the second halves of pairs.
+    pub second: bool,
+    /// In order of code.
+    pub opcodes: Run,
+}
+
+/// An index past the table's end stands for no opcode.
+#[inline]
+fn opcode_at(index: &[u8; 2]) -> Option<&'static Opcode> {
+    OPCODES.get(usize::from(u16::from_le_bytes(*index)))
+}
+
+impl Processor {
+    #[inline]
+    pub fn instruction_set(self) -> &'static InstructionSet {
+        &SETS[SET_OF[self.index()]]
+    }
+
+    #[inline]
+    pub fn has(self, op: Op) -> bool {
+        self.instruction_set().opcode(op).is_some()
+    }
+}
+
+impl Target {
+    #[inline]
+    pub fn instruction_set(&self) -> &'static InstructionSet {
+        self.processor().instruction_set()
+    }
+
+    #[inline]
+    pub fn has(&self, op: Op) -> bool {
+        self.processor().has(op)
+    }
+}
+
+impl InstructionSet {
+    #[inline]
+    pub fn opcode(&self, op: Op) -> Option<&'static Opcode> {
+        opcode_at(&self.by_op.indices()[op as usize])
+    }
+
+    /// The opcode of `op` as half of a pair.
+    pub fn dual_opcode(&self, op: Op) -> Option<&'static Opcode> {
+        self.duals.indices().iter().filter_map(opcode_at).find(|opcode| opcode.op == op)
+    }
+
+    /// The opcodes with this mnemonic, in either case and without a form's suffix.
+    pub fn named<'a>(&self, mnemonic: &'a [u8]) -> impl Iterator<Item = &'static Opcode> + use<'a> {
+        let step = |hash: u32, byte: &u8| {
+            (hash ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0193)
+        };
+        let (places, hash) = (self.by_mnemonic.indices(), mnemonic.iter().fold(0x811c_9dc5, step));
+        (hash as usize & (places.len() - 1)..)
+            .map_while(|place| opcode_at(&places[place & (places.len() - 1)]))
+            .filter(move |opcode| opcode.mnemonic().as_bytes().eq_ignore_ascii_case(mnemonic))
+    }
+
+    /// The opcodes and forms whose constant bits `word` has: those of the second half of a pair if
+    /// `second`, and otherwise the rest.
+    pub fn matching(
+        &self,
+        word: u128,
+        second: bool,
+    ) -> impl Iterator<Item = (&'static Opcode, &'static Layout)> + use<> {
+        let head = word as u32;
+        let probes = self
+            .probes
+            .of(&PROBES)
+            .iter()
+            .filter(move |probe| head & probe.mask == probe.value && probe.second == second);
+        let opcodes = probes.flat_map(move |probe| {
+            let (code, list) = (probe.opcode.read(head), probe.opcodes.indices());
+            let first =
+                list.partition_point(|index| opcode_at(index).map(|opcode| opcode.code) < code);
+            let same = list[first..]
+                .iter()
+                .filter_map(opcode_at)
+                .take_while(move |opcode| Some(opcode.code) == code);
+            same.map(move |opcode| (probe, opcode))
+        });
+        opcodes.flat_map(move |(probe, opcode)| {
+            let fits = move |layout: &&Layout| {
+                layout.opcode == probe.opcode && word & layout.mask == layout.value
+            };
+            opcode.layouts().filter(fits).map(move |layout| (opcode, layout))
+        })
+    }
+
+    /// `None` if the processor lacks the file.
+    #[inline]
+    pub fn registers(&self, file: RegisterFile) -> Option<&Registers> {
+        self.registers[file as usize].as_ref()
+    }
+}
+
+/// An operation on some processors.
+#[derive(Debug)]
+pub struct Opcode {
+    pub op: Op,
+    pub code: u16,
+    pub(super) mnemonic: Text,
+    pub(super) layouts: Run,
+}
+
+impl Opcode {
+    pub fn mnemonic(&self) -> &'static str {
+        self.mnemonic.as_str()
+    }
+
+    /// Its forms, in the order in which to try them.
+    #[inline]
+    pub fn layouts(&self) -> impl Iterator<Item = &'static Layout> + use<> {
+        self.layouts.indices().iter().map(|index| &LAYOUTS[usize::from(u16::from_le_bytes(*index))])
+    }
+}
+
+/// Where the first word holds an opcode, and what is added to it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct OpcodeBits {
+    pub(super) shift: u8,
+    pub(super) width: u8,
+    pub offset: u16,
+}
+
+impl OpcodeBits {
+    #[inline]
+    fn read(self, head: u32) -> Option<u16> {
+        ((head >> self.shift & ((1 << self.width) - 1)) as u16).checked_sub(self.offset)
+    }
+}
+
+/// One form of an opcode.
+#[derive(Debug)]
+pub struct Layout {
+    pub form: Form,
+    pub format: Format,
+    /// Its size without a literal.
+    pub bytes: u8,
+    pub opcode: OpcodeBits,
+    pub(super) mask: u128,
+    /// Its constant bits, other than the opcode.
+    pub value: u128,
+    pub takes: Modifiers,
+    pub(super) suffix: Text,
+    pub(super) operands: Run,
+    pub(super) modifiers: Run,
+}
+
+impl Layout {
+    /// What follows the mnemonic.
+    pub fn suffix(&self) -> &'static str {
+        self.suffix.as_str()
+    }
+
+    /// One for each operand of the operation.
+    #[inline]
+    pub fn operands(&self) -> &'static [OperandSlot] {
+        self.operands.of(&OPERAND_SLOTS)
+    }
+
+    /// In the order in which they are printed.
+    #[inline]
+    pub fn modifiers(&self) -> &'static [ModifierSlot] {
+        self.modifiers.of(&MODIFIER_SLOTS)
+    }
+}
+
+/// One of the low four bits of a field, or nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Flag(pub(super) u16);
+
+impl Flag {
+    #[inline]
+    pub fn exists(self) -> bool {
+        self.0 != 0
+    }
+
+    /// The flag's bit within its field.
+    #[inline]
+    pub fn mask(self) -> u32 {
+        u32::from(self.exists()) << (self.0 % 4)
+    }
+
+    #[inline]
+    pub fn get(self, fields: &Fields) -> bool {
+        fields[usize::from(self.0 / 4)] & self.mask() != 0
+    }
+
+    /// Sets the flag if `on`. Returns false if that was asked and there is no such flag.
+    #[inline]
+    #[must_use]
+    pub fn raise(self, on: bool, fields: &mut Fields) -> bool {
+        if on {
+            fields[usize::from(self.0 / 4)] |= self.mask();
+        }
+        !on || self.exists()
+    }
+}
+
+/// Where an operand goes.
+#[derive(Debug)]
+pub struct OperandSlot {
+    pub placement: Placement,
+    pub kinds: Kinds,
+    pub field: u8,
+    /// The bits of the field that the word holds.
+    pub placed: u32,
+    /// Whether it is written out when it is off or implied.
+    pub spelt: bool,
+    pub off_code: u8,
+    /// Codes that it cannot hold, then zeros.
+    pub reserved: [u8; 4],
+    pub neg: Flag,
+    pub abs: Flag,
+    pub sext: Flag,
+    /// Set when the operand is not a vector register, in a field too narrow to say so.
+    pub scalar: Flag,
+    /// Set for accumulation registers.
+    pub acc: Flag,
+    /// Set when the operand is not off.
+    pub on: Flag,
+    /// The operand's bit of `op_sel`.
+    pub high: Flag,
+    /// Whether the top bit of a vector register's number picks the half.
+    pub half_in_register: bool,
+    pub(super) syntax: Option<u16>,
+}
+
+impl OperandSlot {
+    /// How the operand is spelt, if it is a number with a meaning.
+    #[inline]
+    pub fn syntax(&self) -> Option<&'static Syntax> {
+        self.syntax.map(|index| &SYNTAXES[usize::from(index)])
+    }
+}
+
+/// Where a modifier goes: its field holds `(bits + bias) << shift`.
+#[derive(Debug)]
+pub struct ModifierSlot {
+    pub modifier: Modifier,
+    pub field: u8,
+    pub shift: u8,
+    pub bias: u8,
+    /// Bits that the operation decides.
+    pub fixed_mask: u8,
+    pub fixed_value: u8,
+    /// Whether it is written as one more operand.
+    pub positional: bool,
+    pub(super) syntax: u16,
+}
+
+impl ModifierSlot {
+    #[inline]
+    pub fn syntax(&self) -> &'static Syntax {
+        &SYNTAXES[usize::from(self.syntax)]
+    }
+
+    /// The bits that `fields` gives the modifier; `None` if the field is below the bias.
+    #[inline]
+    pub fn read(&self, fields: &Fields) -> Option<u32> {
+        let (field, mask) = (fields[usize::from(self.field)] >> self.shift, self.syntax().mask);
+        if self.bias == 0 { Some(field & mask) } else { field.checked_sub(self.bias.into()) }
+    }
+}
