@@ -6,6 +6,7 @@
 pub mod isa;
 pub mod processors;
 pub mod rust;
+pub mod sync;
 
 use std::path::{Path, PathBuf};
 
@@ -28,6 +29,7 @@ pub fn description_folders(built_in: &Path) -> Vec<PathBuf> {
 pub struct Model<'a> {
     pub processors: Processors<'a>,
     pub isa: isa::Isa<'a>,
+    pub sync: sync::Synchronization<'a>,
 }
 
 /// A generated file, which `gfxc-targets` includes from its `OUT_DIR`.
@@ -40,13 +42,14 @@ impl<'a> Model<'a> {
     pub fn read(records: &'a Records) -> Result<Self, Diagnostics> {
         let processors = Processors::read(records)?;
         let isa = isa::Isa::read(&processors)?;
-        Ok(Model { processors, isa })
+        let sync = sync::Synchronization::read(&processors, &isa)?;
+        Ok(Model { processors, isa, sync })
     }
 
     pub fn rust_files(&self) -> Result<Vec<RustFile>, Diagnostics> {
         Ok(vec![
             RustFile::checked("processors.rs", self.processors.emit())?,
-            RustFile::new("isa.rs", self.isa.emit()?),
+            RustFile::new("isa.rs", self.isa.emit()?), RustFile::new("sync.rs", self.sync.emit()?),
         ])
     }
 }

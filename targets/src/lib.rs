@@ -3,6 +3,7 @@
 pub mod isa;
 mod occupancy;
 mod processor;
+pub mod sync;
 mod target;
 
 mod facts {

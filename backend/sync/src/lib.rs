@@ -1,1 +1,46 @@
 //! Internal to gfxc: wait counters, hazards and the memory model.
+//!
+//! Every rule comes from the descriptions; this crate holds the algorithms that apply them.
+//! Before register allocation, [`lower_access`], [`fence`] and [`barrier`] say what a memory
+//! operation needs. After it, [`synchronize`] adds the waits and hazard cures. [`missing_waits`] and
+//! [`find_hazards`] run the same analyses without changing the code.
+
+mod edit;
+mod flow;
+mod hazards;
+mod make;
+mod memory;
+mod view;
+mod waits;
+
+use gfxc_mc::Code;
+use gfxc_targets::Target;
+
+pub use gfxc_targets::sync::{Counter, Counters, Event, Scope, SyncScope, Waits};
+pub use hazards::{FoundHazard, find_hazards, fix_hazards};
+pub use make::wait_instructions;
+pub use memory::{
+    Access, AccessKind, Insts, Lowering, MemoryError, Ordering, Semantics, Space, Spaces, barrier,
+    fence, lower_access, lower_buffer_access,
+};
+pub use view::{event_of, waits_of};
+pub use waits::{MissingWait, insert_waits, missing_waits};
+
+/// How a function is entered and left.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FunctionKind {
+    /// Launched with nothing in flight.
+    Kernel,
+    /// Called, perhaps while the caller's accesses are in flight.
+    Callable,
+}
+
+/// Adds the waits, then the hazard cures, that `code` needs. Its registers must be physical.
+pub fn synchronize(target: &Target, code: &mut Code, kind: FunctionKind) {
+    insert_waits(target, code, kind);
+    let cures = hazards::cure(target, code, kind);
+    // Such a cure may touch a register that an access still holds.
+    if cures.iter().any(|found| found.cure.writes(target).next().is_some()) {
+        insert_waits(target, code, kind);
+    }
+}

@@ -20,6 +20,7 @@ mod generated {
 pub use encoding::{Flag, InstructionSet, Layout, ModifierSlot, Opcode, OpcodeBits, OperandSlot};
 pub use generated::*;
 pub use operands::{InlineFloat, Registers, inline_code, inline_value};
+pub(crate) use operation::set_of;
 pub use operation::{DataLayout, Files, Kinds, Modifiers, OpInfo, OperandInfo, Tags};
 pub use syntax::{Keyword, Piece, Spelling, Style, Syntax};
 

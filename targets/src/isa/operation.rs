@@ -47,6 +47,8 @@ macro_rules! set_of {
     };
 }
 
+pub(crate) use set_of;
+
 set_of!(
     /// A set of tags.
     Tags(u64) of Tag

@@ -1,0 +1,7 @@
+//! Exact expectations for waits, hazards and the memory model, written as assembly.
+
+mod hazards;
+mod listing;
+mod memory;
+mod scale;
+mod waits;

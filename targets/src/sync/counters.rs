@@ -1,0 +1,217 @@
+//! Wait counters: which instructions raise them, when they count in order, and how to wait on them.
+
+use super::{Action, Classes, Counter, Event, InstructionView, Locked, generated};
+use crate::Target;
+use crate::isa::{Op, set_of};
+
+set_of!(
+    /// A set of counters.
+    Counters(u64) of Counter
+);
+set_of!(
+    /// A set of events.
+    Events(u64) of Event
+);
+
+/// For each counter, the most that it may hold once a wait is over, or no limit.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Waits([u8; Counter::ALL.len()]);
+
+impl Waits {
+    const NO_LIMIT: u8 = u8::MAX;
+    pub const NONE: Waits = Waits([Self::NO_LIMIT; Counter::ALL.len()]);
+
+    /// A wait for each of `counters` to reach zero.
+    pub fn zero(counters: Counters) -> Waits {
+        let mut waits = Waits::NONE;
+        counters.iter().for_each(|counter| waits.require(counter, 0));
+        waits
+    }
+
+    #[inline]
+    pub fn get(&self, counter: Counter) -> Option<u8> {
+        Some(self.0[counter as usize]).filter(|&count| count != Self::NO_LIMIT)
+    }
+
+    /// Limits `counter` to `count`, unless it is already limited to less.
+    #[inline]
+    pub fn require(&mut self, counter: Counter, count: u8) {
+        self.0[counter as usize] = self.0[counter as usize].min(count);
+    }
+
+    /// The weakest wait that does the work of both.
+    #[must_use]
+    #[inline]
+    pub fn and(self, other: Waits) -> Waits {
+        Waits(std::array::from_fn(|index| self.0[index].min(other.0[index])))
+    }
+
+    /// Whether it does all the work of `other`.
+    pub fn covers(self, other: Waits) -> bool {
+        self.and(other) == self
+    }
+
+    #[inline]
+    pub fn is_none(&self) -> bool {
+        *self == Waits::NONE
+    }
+
+    /// The counters that it limits.
+    pub fn counters(&self) -> Counters {
+        Counters(self.iter().fold(0, |set, (counter, _)| set | 1 << counter as u32))
+    }
+
+    pub fn iter(&self) -> impl Iterator<Item = (Counter, u8)> + '_ {
+        Counter::ALL.iter().filter_map(|&counter| Some((counter, self.get(counter)?)))
+    }
+
+    /// Takes in a field of a wait instruction, where `all_ones` means no wait.
+    pub(super) fn read_field(&mut self, counter: Counter, value: u16, all_ones: u16) {
+        if value != all_ones {
+            self.require(counter, value as u8);
+        }
+    }
+
+    /// The field of a wait instruction. A count too large for it becomes the largest that waits.
+    pub(super) fn field(&self, counter: Counter, all_ones: u16) -> u16 {
+        self.get(counter).map_or(all_ones, |count| u16::from(count).min(all_ones - 1))
+    }
+}
+
+impl std::fmt::Debug for Waits {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.debug_map().entries(self.iter()).finish()
+    }
+}
+
+/// A counter that some event raises.
+#[derive(Debug)]
+pub struct CounterRule {
+    pub counter: Counter,
+    /// The largest count that a wait can name.
+    pub max_wait: u8,
+    pub locks: Locked,
+    /// The events that raise it.
+    pub events: Events,
+    /// Hardware lets it reach zero between one of these events and any other, in either order.
+    pub drains_around: Events,
+    /// The class of instructions that may overwrite a locked source.
+    pub safe_writers: u8,
+}
+
+#[derive(Debug)]
+pub struct EventRule {
+    pub event: Event,
+    pub raises: Counters,
+    /// Two such instructions write their results in order.
+    pub writes_in_order: bool,
+}
+
+/// An instruction that waits.
+#[derive(Debug)]
+pub struct WaitInstruction {
+    pub op: Op,
+    pub counters: Counters,
+}
+
+/// A wait on `counter` also holds for `implied`, if `counter` counts all that is pending there and
+/// nothing is pending on `unless`.
+#[derive(Debug)]
+pub struct ImpliedWait {
+    pub counter: Counter,
+    pub implied: Counter,
+    pub unless: Counters,
+}
+
+/// Events that must be over before the instructions of a class.
+#[derive(Debug)]
+pub struct Dependence {
+    pub name: &'static str,
+    pub class: u8,
+    pub events: Events,
+    /// Every event on these counters must be over too.
+    pub counters: Counters,
+    /// It matters only if addresses overlap, which machine code does not show.
+    pub if_aliased: bool,
+}
+
+pub(super) struct CounterTable {
+    pub counters: &'static [CounterRule],
+    /// Event `i` is raised by class `i`. The first that fits wins.
+    pub events: &'static [EventRule],
+    pub wait_instructions: &'static [WaitInstruction],
+    pub implied_waits: &'static [ImpliedWait],
+    pub dependences: &'static [Dependence],
+    pub drained_at_calls: Counters,
+    pub kernel_prologue: &'static [Action],
+}
+
+/// The counters of one processor.
+#[derive(Clone, Copy, Debug)]
+pub struct CounterModel(u8);
+
+impl CounterModel {
+    pub fn of(target: &Target) -> CounterModel {
+        CounterModel(generated::COUNTER_MODELS[target.processor().index()])
+    }
+
+    #[inline]
+    fn table(self) -> &'static CounterTable {
+        &generated::COUNTER_TABLES[usize::from(self.0)]
+    }
+
+    /// The counters that events raise. Those that lock results come first.
+    pub fn counters(self) -> &'static [CounterRule] {
+        self.table().counters
+    }
+
+    /// Every instruction that waits. Of two that would do, the earlier is preferred.
+    pub fn wait_instructions(self) -> &'static [WaitInstruction] {
+        self.table().wait_instructions
+    }
+
+    pub fn implied_waits(self) -> &'static [ImpliedWait] {
+        self.table().implied_waits
+    }
+
+    pub fn dependences(self) -> &'static [Dependence] {
+        self.table().dependences
+    }
+
+    /// The counters that a called function waits for on entry and before it returns.
+    pub fn drained_at_calls(self) -> Counters {
+        self.table().drained_at_calls
+    }
+
+    /// What every kernel starts with.
+    pub fn kernel_prologue(self) -> &'static [Action] {
+        self.table().kernel_prologue
+    }
+
+    #[inline]
+    pub fn classify(self, inst: &impl InstructionView) -> Classes {
+        Classes(generated::counter_classes(self.0, inst))
+    }
+
+    /// The event that an instruction of these classes raises.
+    #[inline]
+    pub fn event(self, classes: Classes) -> Option<&'static EventRule> {
+        self.table().events.get(classes.0.trailing_zeros() as usize)
+    }
+
+    /// Whether a wait for more than zero says anything, while `here` are pending on a counter and
+    /// `anywhere` on any counter.
+    pub fn in_order(self, counter: Counter, here: Events, anywhere: Events) -> bool {
+        generated::in_order(self.0, counter, here.0, anywhere.0)
+    }
+
+    /// What `op` waits for when its operand is `immediate`. `None` if it is not a wait.
+    pub fn decode_wait(self, op: Op, immediate: u16) -> Option<Waits> {
+        generated::decode_wait(self.0, op, immediate)
+    }
+
+    /// The operand with which `instruction` does its share of `waits`.
+    pub fn encode_wait(self, instruction: &WaitInstruction, waits: &Waits) -> u16 {
+        generated::encode_wait(self.0, instruction.op, waits)
+    }
+}
