@@ -3,6 +3,7 @@
 //! Each subject has a folder with its model, which is read from records and checked, and the code
 //! that turns that model into Rust and pages. [`Model`] ties them together.
 
+pub mod book;
 pub mod isa;
 pub mod processors;
 pub mod rust;
