@@ -7,6 +7,7 @@ pub mod book;
 pub mod isa;
 pub mod processors;
 pub mod rust;
+pub mod select;
 pub mod sync;
 
 use std::path::{Path, PathBuf};
@@ -31,6 +32,7 @@ pub struct Model<'a> {
     pub processors: Processors<'a>,
     pub isa: isa::Isa<'a>,
     pub sync: sync::Synchronization<'a>,
+    pub selection: select::Selection<'a>,
 }
 
 /// A generated file, which `gfxc-targets` includes from its `OUT_DIR`.
@@ -44,13 +46,16 @@ impl<'a> Model<'a> {
         let processors = Processors::read(records)?;
         let isa = isa::Isa::read(&processors)?;
         let sync = sync::Synchronization::read(&processors, &isa)?;
-        Ok(Model { processors, isa, sync })
+        let selection = select::Selection::read(&processors, &isa)?;
+        Ok(Model { processors, isa, sync, selection })
     }
 
     pub fn rust_files(&self) -> Result<Vec<RustFile>, Diagnostics> {
         Ok(vec![
             RustFile::checked("processors.rs", self.processors.emit())?,
-            RustFile::new("isa.rs", self.isa.emit()?), RustFile::new("sync.rs", self.sync.emit()?),
+            RustFile::new("sync.rs", self.sync.emit()?),
+            RustFile::new("isa.rs", self.isa.emit()?),
+            RustFile::new("select.rs", self.selection.emit()?),
         ])
     }
 }

@@ -4,6 +4,7 @@ pub mod isa;
 mod occupancy;
 mod processor;
 pub mod sync;
+pub mod select;
 mod target;
 
 mod facts {

@@ -1,0 +1,232 @@
+//! Rust for the operations, the intrinsics, the matchers and the tables of memory instructions.
+
+use gfxc_tdl::{Record, Result};
+use proc_macro2::TokenStream;
+use quote::{format_ident, quote};
+
+use super::Selection;
+use super::rule::{Kind, Rule};
+use crate::rust::{camel, doc, emit_enum, int};
+
+const ENUMS: [&str; 5] = ["ValueType", "Variation", "Effect", "MemoryPath", "AtomicStep"];
+
+fn op(operation: Record) -> TokenStream {
+    let name = camel(operation.name());
+    quote!(Op::#name)
+}
+
+fn optional_op(record: Record, field: &str) -> Result<TokenStream> {
+    let operation = record.get::<Option<Record>>(field)?.map(op);
+    Ok(operation.map_or(quote!(None), |op| quote!(Some(#op))))
+}
+
+impl Selection<'_> {
+    pub fn emit(&self) -> Result<TokenStream> {
+        let enums = ENUMS.iter().filter_map(|name| self.records.enum_named(name)).map(emit_enum);
+        let parts = [
+            self.emit_operations()?,
+            self.emit_intrinsics()?,
+            self.emit_mask_instructions()?,
+            self.emit_memory_instructions()?,
+            self.emit_matchers(),
+        ];
+        Ok(quote!(#(#enums)* #(#parts)*))
+    }
+
+    fn emit_operations(&self) -> Result<TokenStream> {
+        let (mut variants, mut rows) = (Vec::new(), Vec::new());
+        for operation in &self.operations {
+            let record = operation.record;
+            let (about, name) = (doc(record.doc()), camel(operation.name()));
+            variants.push(quote!(#about #name));
+            let operands = operation.operands.iter().map(|ty| ty.emit());
+            let types = operation.types.iter().map(|ty| ty.emit());
+            let (result, commutes) = (operation.result.emit(), operation.commutes);
+            let (variation, effect) =
+                (camel(record.get("variation")?), camel(record.get("effect")?));
+            let first_lane: Vec<u8> = record.get("first_lane_operands")?;
+            rows.push(quote!(IrOpInfo::new(
+                &[#(#operands),*], #result, &[#(#types),*], #commutes,
+                Variation::#variation, Effect::#effect, &[#(#first_lane),*]
+            )));
+        }
+        let count = int(rows.len());
+        let most = int(self.operations.iter().map(|op| op.operands.len()).max().unwrap_or(0));
+        let names = self.operations.iter().map(|operation| {
+            let (variant, name) = (operation.emit(), operation.name());
+            quote!(#variant => #name)
+        });
+        Ok(quote! {
+            /// An operation on scalar values.
+            #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+            pub enum IrOp { #(#variants),* }
+
+            impl IrOp {
+                pub fn name(self) -> &'static str { match self { #(#names),* } }
+            }
+
+            pub const MAX_IR_OPERANDS: usize = #most;
+            pub(super) static IR_OPERATIONS: [IrOpInfo; #count] = [#(#rows),*];
+        })
+    }
+
+    fn emit_intrinsics(&self) -> Result<TokenStream> {
+        let variants: Vec<_> =
+            self.intrinsics.iter().map(|it| camel(&it.name["llvm.".len()..])).collect();
+        let names: Vec<_> = self.intrinsics.iter().map(|intrinsic| &intrinsic.name).collect();
+        let conditions = self.intrinsics.iter().map(|intrinsic| intrinsic.when.emit());
+        let mut lowerings = Vec::new();
+        for intrinsic in &self.intrinsics {
+            let moves_bits: bool = intrinsic.record.get("moves_bits")?;
+            lowerings.push(match intrinsic.operation.map(|operation| camel(operation.name())) {
+                Some(op) if moves_bits => quote!(Lowering::ByDword(IrOp::#op)),
+                Some(op) => quote!(Lowering::ByLane(IrOp::#op)),
+                None if intrinsic.record.get("ignored")? => quote!(Lowering::Ignored),
+                None => quote!(Lowering::ByName),
+            });
+        }
+        let count = int(variants.len());
+        Ok(quote! {
+            /// A function that IR can call.
+            #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+            pub enum Intrinsic { #(#variants),* }
+
+            impl Intrinsic {
+                pub const ALL: [Intrinsic; #count] = [#(Intrinsic::#variants),*];
+
+                /// From its name without type suffixes.
+                pub fn named(name: &str) -> Option<Intrinsic> {
+                    match name { #(#names => Some(Intrinsic::#variants),)* _ => None }
+                }
+
+                pub fn name(self) -> &'static str {
+                    match self { #(Intrinsic::#variants => #names),* }
+                }
+
+                pub fn lowering(self) -> Lowering {
+                    match self { #(Intrinsic::#variants => #lowerings),* }
+                }
+
+                pub fn is_allowed(self, target: &Target) -> bool {
+                    match self { #(Intrinsic::#variants => #conditions),* }
+                }
+            }
+        })
+    }
+
+    fn emit_mask_instructions(&self) -> Result<TokenStream> {
+        let (mut variants, mut choices) = (Vec::new(), Vec::new());
+        for record in self.records.defs_of("MaskInstruction") {
+            variants.push(camel(record.name()));
+            let (narrow, wide) = (op(record.get("in_wave32")?), op(record.get("in_wave64")?));
+            choices.push(quote!(if target.wave32() { #narrow } else { #wide }));
+        }
+        Ok(quote! {
+            /// An instruction on lane masks.
+            #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+            pub enum MaskOp { #(#variants),* }
+
+            impl MaskOp {
+                pub fn on(self, target: &Target) -> Op {
+                    match self { #(MaskOp::#variants => #choices),* }
+                }
+            }
+        })
+    }
+
+    fn emit_memory_instructions(&self) -> Result<TokenStream> {
+        let mut transfers = Vec::new();
+        for row in self.records.defs_of("MemoryInstruction") {
+            let path = camel(row.get("path")?);
+            let (bytes, alignment): (u32, u32) = (row.get("bytes")?, row.get("alignment")?);
+            let (load, store) = (op(row.get("load")?), optional_op(row, "store")?);
+            let fields = quote!(bytes: #bytes, alignment: #alignment, load: #load, store: #store);
+            transfers.push((bytes, quote!(Transfer { path: MemoryPath::#path, #fields })));
+        }
+        transfers.sort_by_key(|row| std::cmp::Reverse(row.0));
+        let transfers = transfers.into_iter().map(|row| row.1);
+
+        let mut atomics = Vec::new();
+        for row in self.records.defs_of("AtomicInstruction") {
+            let (path, step) = (camel(row.get("path")?), camel(row.get("step")?));
+            let (bytes, expected_first): (u32, bool) =
+                (row.get("bytes")?, row.get("expected_first")?);
+            let (returning, discarding) =
+                (op(row.get("returning")?), optional_op(row, "discarding")?);
+            atomics.push(quote!(Atomic {
+                path: MemoryPath::#path, step: AtomicStep::#step, bytes: #bytes,
+                returning: #returning, discarding: #discarding, expected_first: #expected_first
+            }));
+        }
+        Ok(quote! {
+            /// The widest come first.
+            pub(super) static TRANSFERS: &[Transfer] = &[#(#transfers),*];
+            pub(super) static ATOMICS: &[Atomic] = &[#(#atomics),*];
+        })
+    }
+
+    fn root_of(&self, rule: &Rule) -> TokenStream {
+        let (operation, ty) = (self.operations[rule.root.0].emit(), rule.root.1.emit());
+        quote!((#operation, #ty))
+    }
+
+    /// A `match` on `(op, ty)` that calls one function for each root, and those functions.
+    fn emit_matcher(&self, prefix: &str, rewrites: bool) -> (TokenStream, TokenStream) {
+        let rules: Vec<_> =
+            self.rules.iter().filter(|rule| (rule.kind == Kind::Rewrite) == rewrites).collect();
+        let (bound, result) = if rewrites {
+            (quote!(Rewriter), quote!(Value))
+        } else {
+            (quote!(Selector), quote!(Source))
+        };
+        let (mut arms, mut functions) = (Vec::new(), TokenStream::new());
+        for group in rules.chunk_by(|a, b| a.root == b.root) {
+            let (operation, ty) = group[0].root;
+            let name =
+                format_ident!("{prefix}_{}_{}", self.operations[operation].name(), ty.name());
+            let attempts = group.iter().map(|rule| rule.emit(&self.operations));
+            let root = self.root_of(group[0]);
+            arms.push(quote!(#root => #name(graph, operands, scalar)));
+            functions.extend(quote! {
+                fn #name<G: #bound>(graph: &mut G, operands: &[G::Value], scalar: bool) -> Option<G::#result> {
+                    let target = &{ *graph.target() };
+                    #(#attempts)*
+                    None
+                }
+            });
+        }
+        (quote!(match (op, ty) { #(#arms,)* _ => None }), functions)
+    }
+
+    fn emit_matchers(&self) -> TokenStream {
+        let (rewrite, rewrites) = self.emit_matcher("rewrite", true);
+        let (select, patterns) = self.emit_matcher("select", false);
+        let scalar =
+            self.rules.iter().filter(|rule| rule.kind == Kind::ScalarPattern && rule.is_total());
+        let scalar = scalar.map(|rule| {
+            let (root, tests) = (self.root_of(rule), rule.emit_applicability());
+            quote!(#root if true #(&& #tests)* => true)
+        });
+        quote! {
+            /// What an operation should be replaced by, if anything.
+            pub fn rewrite<G: Rewriter>(graph: &mut G, op: IrOp, ty: ValueType, operands: &[G::Value]) -> Option<G::Value> {
+                let scalar = false;
+                #rewrite
+            }
+
+            /// Emits instructions for an operation, unless no pattern fits. `scalar` says that its
+            /// operands are the same in every lane, and in scalar registers.
+            pub fn select<G: Selector>(graph: &mut G, op: IrOp, ty: ValueType, operands: &[G::Value], scalar: bool) -> Option<G::Source> {
+                #select
+            }
+
+            /// Whether the scalar unit can do an operation, whatever its operands.
+            pub fn has_scalar_form(target: &Target, op: IrOp, ty: ValueType) -> bool {
+                match (op, ty) { #(#scalar,)* _ => false }
+            }
+
+            #rewrites
+            #patterns
+        }
+    }
+}

@@ -1,0 +1,157 @@
+//! IR operations and intrinsics, and the rules that turn them into instructions.
+
+mod matching;
+
+pub use self::generated::*;
+pub use self::matching::*;
+use crate::Target;
+use crate::isa::Op;
+
+#[allow(unused, irrefutable_let_patterns, clippy::all)]
+mod generated {
+    use super::{Adjust, Atomic, IrOpInfo, Lowering, Request, Rewriter, Selector, Transfer};
+    use crate::isa::{Modifier, Op, RegisterFile};
+    use crate::*;
+
+    include!(concat!(env!("OUT_DIR"), "/select.rs"));
+}
+
+/// An operation's description. `T` in its types stands for the type at which it is used.
+#[derive(Debug)]
+pub struct IrOpInfo {
+    operands: [ValueType; MAX_IR_OPERANDS],
+    operand_count: u8,
+    types: u8,
+    first_lane_operands: u8,
+    pub result: ValueType,
+    pub commutes: bool,
+    pub variation: Variation,
+    pub effect: Effect,
+}
+
+impl IrOpInfo {
+    /// Packs the lists, so that the table holds no pointer for the loader to relocate.
+    const fn new(
+        operands: &[ValueType],
+        result: ValueType,
+        types: &[ValueType],
+        commutes: bool,
+        variation: Variation,
+        effect: Effect,
+        first_lane_operands: &[u8],
+    ) -> IrOpInfo {
+        let mut info = IrOpInfo {
+            operands: [ValueType::Void; MAX_IR_OPERANDS],
+            operand_count: operands.len() as u8,
+            types: 0,
+            first_lane_operands: 0,
+            result,
+            commutes,
+            variation,
+            effect,
+        };
+        info.operands.split_at_mut(operands.len()).0.copy_from_slice(operands);
+        let mut index = 0;
+        while index < types.len() || index < first_lane_operands.len() {
+            if index < types.len() {
+                info.types |= 1 << types[index] as u8;
+            }
+            if index < first_lane_operands.len() {
+                info.first_lane_operands |= 1 << first_lane_operands[index];
+            }
+            index += 1;
+        }
+        info
+    }
+
+    pub fn operands(&self) -> &[ValueType] {
+        &self.operands[..self.operand_count.into()]
+    }
+
+    /// An operation that does not mention `T` is used at `Void`.
+    pub fn takes(&self, ty: ValueType) -> bool {
+        self.types >> ty as u8 & 1 != 0
+    }
+
+    /// Whether an operand's value is that of the first active lane.
+    pub fn reads_first_lane(&self, operand: usize) -> bool {
+        self.first_lane_operands >> operand & 1 != 0
+    }
+}
+
+impl IrOp {
+    #[inline]
+    pub fn info(self) -> &'static IrOpInfo {
+        &generated::IR_OPERATIONS[self as usize]
+    }
+}
+
+impl ValueType {
+    /// This type, with `T` standing for `instance`.
+    #[inline]
+    pub fn at(self, instance: ValueType) -> ValueType {
+        if self == ValueType::T { instance } else { self }
+    }
+}
+
+/// How a call of an intrinsic is compiled.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Lowering {
+    /// As an operation, on each lane of a vector.
+    ByLane(IrOp),
+    /// As an operation, on each 32 bits of a value of any type.
+    ByDword(IrOp),
+    /// By code that knows the intrinsic.
+    ByName,
+    Ignored,
+}
+
+/// The instructions that move a number of bytes.
+#[derive(Debug)]
+pub struct Transfer {
+    pub path: MemoryPath,
+    pub bytes: u32,
+    pub alignment: u32,
+    pub load: Op,
+    pub store: Option<Op>,
+}
+
+#[derive(Debug)]
+pub struct Atomic {
+    pub path: MemoryPath,
+    pub step: AtomicStep,
+    pub bytes: u32,
+    pub returning: Op,
+    pub discarding: Option<Op>,
+    /// A compare-and-exchange takes the expected value before the new one.
+    pub expected_first: bool,
+}
+
+impl Target {
+    /// The widest transfer of at most `bytes` from an address with this alignment.
+    pub fn transfer(
+        &self,
+        path: MemoryPath,
+        bytes: u64,
+        alignment: u64,
+    ) -> Option<&'static Transfer> {
+        generated::TRANSFERS.iter().find(|row| {
+            row.path == path
+                && u64::from(row.bytes) <= bytes
+                && u64::from(row.alignment) <= alignment
+                && self.has(row.load)
+        })
+    }
+
+    pub fn atomic(
+        &self,
+        path: MemoryPath,
+        step: AtomicStep,
+        bytes: u32,
+    ) -> Option<&'static Atomic> {
+        let mut rows = generated::ATOMICS.iter();
+        rows.find(|row| {
+            (row.path, row.step, row.bytes) == (path, step, bytes) && self.has(row.returning)
+        })
+    }
+}
