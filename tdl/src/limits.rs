@@ -24,3 +24,7 @@ pub const CLASS_FIELDS: usize = 1_000_000;
 pub const STACK_BYTES: usize = 64 << 20;
 /// Bytes in the name of a record.
 pub const NAME_BYTES: usize = 256;
+/// Ancestors of one class, and classes named by one def.
+pub const ANCESTORS: usize = 256;
+/// Parameters of one class or multiclass.
+pub const PARAMETERS: usize = 256;

@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use crate::schema::Layout;
 use crate::value::Stored;
 use crate::{
-    Class, ClassId, Diagnostic, Enum, EnumId, Field, FromValue, Name, Result, Span, Value,
+    Class, ClassId, Diagnostic, Enum, EnumId, Field, FromValue, Name, Result, Span, Value, limits,
 };
 
 /// Names a record of one [`Records`]. An inherited member has the same id in every heir, so what is
@@ -26,12 +26,20 @@ impl RecordId {
 /// One step in the chain of `foreach`, `defm` and enclosing records that produced a record.
 #[derive(Debug)]
 pub(crate) struct Origin {
-    pub span: Span,
-    pub text: String,
-    pub outer: Option<Arc<Origin>>,
+    span: Span,
+    text: String,
+    outer: Option<Arc<Origin>>,
+    depth: usize,
 }
 
 impl Origin {
+    /// A chain that grows too long to drop by recursion starts afresh.
+    pub fn within(outer: Option<Arc<Origin>>, span: Span, text: String) -> Option<Arc<Origin>> {
+        let outer = outer.filter(|outer| outer.depth < limits::NESTING);
+        let depth = outer.as_ref().map_or(0, |outer| outer.depth + 1);
+        Some(Arc::new(Origin { span, text, outer, depth }))
+    }
+
     /// Labels the innermost steps of the chain, once for each place.
     pub fn explain(origin: &Option<Arc<Origin>>, mut diagnostic: Diagnostic) -> Diagnostic {
         const STEPS_SHOWN: usize = 8;

@@ -61,8 +61,9 @@ struct Layouts<'a> {
 }
 
 pub fn defined_twice(what: &str, name: &Ident, first: Span) -> Diagnostic {
+    let label = if first == name.span { "each expansion defines it" } else { "first defined here" };
     Diagnostic::error(name.span, format!("{what} `{}` is defined twice", name.value))
-        .label(first, "first defined here")
+        .label(first, label)
 }
 
 impl<'a> ClassInfo<'a> {
@@ -319,6 +320,11 @@ impl<'a> Declarations<'a> {
                 }
             }
             layouts.path.pop();
+        }
+        if layout.classes.len() > limits::ANCESTORS {
+            let message = format!("this class has more than {} ancestors", limits::ANCESTORS);
+            errors.push(Diagnostic::error(template.name.span, message));
+            (layout, broken) = (Layout::default(), true);
         }
         self.add_class(&mut layout, id, errors);
         layouts.fields += layout.slots.len() + layout.classes.len();

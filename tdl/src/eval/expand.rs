@@ -54,7 +54,7 @@ impl<'a> Site<'a> {
     }
 
     fn through(&self, span: Span, text: String) -> Option<Arc<Origin>> {
-        Some(Arc::new(Origin { span, text, outer: self.origin.clone() }))
+        Origin::within(self.origin.clone(), span, text)
     }
 
     fn outer_lets(&self) -> &[OuterLets<'a>] {
@@ -394,7 +394,7 @@ impl<'a> Evaluator<'a> {
         let Context { record: creator, mut origin, .. } = self.context.clone();
         if let Some(creator) = creator.filter(|&creator| !self.node(creator).span.contains(span)) {
             let text = format!("in `{}`", self.title(creator));
-            origin = Some(Arc::new(Origin { span: self.node(creator).span, text, outer: origin }));
+            origin = Origin::within(origin, self.node(creator).span, text);
         }
         let site = Site { env: env.clone(), origin, ..Site::default() };
         let definition =

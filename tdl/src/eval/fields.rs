@@ -76,10 +76,7 @@ impl<'a> Fields<'a> {
 
     fn insert(&mut self, slot: usize, rank: Rank, span: Span, source: Source<'a>) -> usize {
         let index = self.bindings.len();
-        let later = self
-            .chain(self.slots[slot].last)
-            .take_while(|&other| self.bindings[other].rank > rank)
-            .last();
+        let later = self.later_than(slot, rank).last();
         let link = match later {
             Some(later) => &mut self.bindings[later].previous,
             None => &mut self.slots[slot].last,
@@ -95,6 +92,10 @@ impl<'a> Fields<'a> {
             value: Memo::Pending,
         });
         index
+    }
+
+    fn later_than(&self, slot: usize, rank: Rank) -> impl Iterator<Item = usize> {
+        self.chain(self.slots[slot].last).take_while(move |&other| self.bindings[other].rank > rank)
     }
 
     /// A binding and those before it, latest first.
@@ -144,7 +145,8 @@ impl<'a> Evaluator<'a> {
         span: Span,
         source: Source<'a>,
     ) {
-        if self.spend(4, span).is_err() {
+        let passed = self.node(id).fields.later_than(slot, rank).count();
+        if self.spend(4 + passed, span).is_err() {
             return;
         }
         let node = &mut self.nodes[id.index()];

@@ -3,7 +3,7 @@
 use super::scope::Env;
 use super::types::as_int;
 use super::{Eval, Evaluator, Failed};
-use crate::syntax::ast::Term;
+use crate::syntax::ast::{Term, TermKind};
 use crate::value::{Data, Stored};
 use crate::{BinaryOp, Bit, Bits, Span, Type, UnaryOp, limits};
 
@@ -138,12 +138,23 @@ impl<'a> Evaluator<'a> {
         Some(self.static_type(term, env)).filter(|ty| matches!(ty, Type::Enum(_)))
     }
 
+    fn reads_a_field(&self, term: &Term, env: &Env) -> bool {
+        match &term.kind {
+            TermKind::Field(operand, _) => !self.needs_hint(operand, env),
+            _ => self.static_type(term, env) == Type::Expr,
+        }
+    }
+
     fn operands(&mut self, left: &'a Term, right: &'a Term, env: &Env) -> Eval<(Stored, Stored)> {
         let swap = self.needs_hint(left, env) && !self.needs_hint(right, env);
         let (first, second) = if swap { (right, left) } else { (left, right) };
         let a = self.loosely(first, env, &Type::Any);
         let b = match (self.declared_hint(first, env), &a) {
             (Some(hint), _) => self.loosely(second, env, &hint),
+            // Beside an `expr`, a field is read and anything else is quoted.
+            (None, Ok(_)) if self.reads_a_field(second, env) => {
+                self.loosely(second, env, &Type::Any)
+            }
             (None, Ok(a)) => self.loosely(second, env, &self.hint_from(&a.value)),
             (None, Err(Failed)) => Err(Failed),
         };

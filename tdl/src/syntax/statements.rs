@@ -269,20 +269,26 @@ fn template<'a>(
     input: Input<'a>,
     body: impl Fn(Input<'a>) -> Parsed<'a, Vec<Statement>>,
 ) -> Parsed<'a, Template> {
-    (name, opt(list("<", |input| declaration(input, true), ">")), parents, body)
-        .map(|(name, parameters, parents, body)| Template {
-            name,
-            parameters: parameters.unwrap_or_default(),
-            parents,
-            body,
-        })
-        .parse(input)
+    let parameters =
+        opt(list("<", |input| declaration(input, true), ">")).map(Option::unwrap_or_default);
+    let (rest, (name, parameters, parents, body)) =
+        (name, parameters, parents, body).parse(input)?;
+    if let Some(excess) = parameters.get(limits::PARAMETERS) {
+        let message = format!("`{}` has more than {} parameters", name.value, limits::PARAMETERS);
+        return Err(failure(Diagnostic::error(excess.name.span, message)));
+    }
+    Ok((rest, Template { name, parameters, parents, body }))
 }
 
 fn parents(input: Input) -> Parsed<Vec<Application>> {
-    opt(preceded(token(":"), separated_list1(token(","), cut(application))))
-        .map(Option::unwrap_or_default)
-        .parse(input)
+    let (rest, parents) =
+        opt(preceded(token(":"), separated_list1(token(","), cut(application)))).parse(input)?;
+    let parents = parents.unwrap_or_default();
+    if let Some(excess) = parents.get(limits::ANCESTORS) {
+        let message = format!("this names more than {} parents", limits::ANCESTORS);
+        return Err(failure(Diagnostic::error(excess.name.span, message)));
+    }
+    Ok((rest, parents))
 }
 
 fn declaration(input: Input, is_parameter: bool) -> Parsed<Declaration> {
