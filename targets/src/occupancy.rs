@@ -95,7 +95,9 @@ impl Target {
         let waves = workgroup.size.max(1).div_ceil(self.wave_size());
         let pool = facts.lds_bytes * self.cus_per_workgroup() / facts.lds_granule;
         let by_lds = pool.checked_div(workgroup.lds_bytes.div_ceil(facts.lds_granule));
-        let workgroups = (facts.max_waves_per_simd * simds / waves).min(by_lds.unwrap_or(u32::MAX));
+        let by_barriers = (waves > 1).then(|| facts.barriers_per_cu * self.cus_per_workgroup());
+        let by_waves = facts.max_waves_per_simd * simds / waves;
+        let workgroups = by_lds.into_iter().chain(by_barriers).fold(by_waves, u32::min);
         (workgroups * waves).div_ceil(simds)
     }
 

@@ -3,7 +3,10 @@
 //! A test that needs LLVM or the shared folder starts with
 //! `let Some(llvm) = Llvm::find() else { return };`, and so is skipped where they are missing.
 
+pub mod compare;
+mod input;
 pub mod shared;
 mod tools;
 
+pub use input::{Input, Selection};
 pub use tools::{Llvm, Problem, run, run_with_input, skip};

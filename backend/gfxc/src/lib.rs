@@ -1,1 +1,102 @@
-//! An AMDGPU compiler backend generated from target descriptions.
+//! An AMDGPU compiler backend generated from target descriptions. It turns LLVM IR text into code
+//! objects that the ROCm runtime can load, with no LLVM and no linker.
+//!
+//! ```
+//! use gfxc::{Emit, Options};
+//!
+//! let ir = "
+//!     define amdgpu_kernel void @answer(ptr addrspace(1) %out) {
+//!       store i32 42, ptr addrspace(1) %out
+//!       ret void
+//!     }";
+//! let options = Options::new().processor("gfx1100");
+//! let code_object = gfxc::compile(ir, &options)?;
+//! assert!(code_object.starts_with(b"\x7fELF"));
+//!
+//! let assembly = gfxc::compile(ir, &options.emit(Emit::Assembly))?;
+//! assert!(String::from_utf8_lossy(&assembly).contains("global_store_b32"));
+//! # Ok::<(), gfxc::Error>(())
+//! ```
+
+#![warn(missing_docs)]
+
+mod error;
+mod options;
+mod target;
+
+pub use error::{Error, ErrorKind};
+pub use options::{Emit, FpContract, OptLevel, Options};
+
+#[cfg(doctest)]
+#[doc = include_str!("../../../book/src/library.md")]
+struct BookPage;
+
+/// Compiles one module of LLVM IR text.
+///
+/// It keeps no state and touches no file, so any number of threads can call it at once. The same
+/// text and options always give the same bytes.
+///
+/// # Errors
+/// If the options are wrong, or the text is malformed or uses something that gfxc cannot compile.
+pub fn compile(ir: impl AsRef<[u8]>, options: &Options) -> Result<Vec<u8>, Error> {
+    compile_bytes(ir.as_ref(), options)
+}
+
+/// The name of every processor that [`Options::processor`] accepts.
+pub fn processors() -> impl Iterator<Item = &'static str> {
+    gfxc_targets::Processor::all().map(gfxc_targets::Processor::name)
+}
+
+fn compile_bytes(source: &[u8], options: &Options) -> Result<Vec<u8>, Error> {
+    let requested = target::requested(options)?;
+    let module = gfxc_ir::parse(source).map_err(|error| Error::at(source, &error))?;
+    let target = target::resolve(requested, options, &module, source)?;
+    let code_object_version = code_object_version(&module)?;
+
+    let codegen = gfxc_codegen::Options {
+        optimize: options.opt_level != OptLevel::None,
+        contract: options.fp_contract == FpContract::Fast,
+        features: &options.features,
+    };
+    let mut object = gfxc_codegen::compile(module, &target, &codegen)
+        .map_err(|error| Error::at(source, &error))?;
+    object.code_object_version = code_object_version;
+
+    let written = match options.emit {
+        Emit::CodeObject => object.code_object(),
+        Emit::Relocatable => object.relocatable(),
+        Emit::Assembly => object.assembly().map(String::into_bytes),
+    };
+    written.map_err(|error| match error.origin {
+        Some(offset) => Error::at(source, &gfxc_ir::Error::new(offset, error.message)),
+        None => Error::new(ErrorKind::Input, error.message),
+    })
+}
+
+/// The module flag holds a hundred times the version.
+fn code_object_version(module: &gfxc_ir::Module) -> Result<Option<u32>, Error> {
+    const FLAG: &str = "amdhsa_code_object_version";
+    let Some(flag) = module.flag(FLAG) else { return Ok(None) };
+    match module.md_int(flag).and_then(|value| u32::try_from(value).ok()) {
+        Some(value) if value % 100 == 0 => Ok(Some(value / 100)),
+        _ => Err(Error::new(ErrorKind::Input, format!("the flag `{FLAG}` must be 500 or 600"))),
+    }
+}
+
+/// Stands in until the crate of this name has its entry point.
+#[allow(dead_code)]
+mod gfxc_codegen {
+    pub struct Options<'a> {
+        pub optimize: bool,
+        pub contract: bool,
+        pub features: &'a str,
+    }
+
+    pub fn compile(
+        _: gfxc_ir::Module,
+        _: &gfxc_targets::Target,
+        _: &Options,
+    ) -> gfxc_ir::Result<gfxc_mc::object::Module> {
+        Err(gfxc_ir::Error::new(0, "this build has no code generator"))
+    }
+}

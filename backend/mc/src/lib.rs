@@ -10,6 +10,7 @@ mod encode;
 mod error;
 mod fill;
 mod inst;
+pub mod object;
 mod operand;
 mod pair;
 mod text;

@@ -18,8 +18,7 @@ const LIST_END: &str = "<!-- to here -->";
 
 /// Every generated page, in the order of the table of contents.
 pub fn pages(model: &Model) -> Result<Vec<Page>, Diagnostics> {
-    let mut pages = Vec::new();
-    let _ = (model, &mut pages);
+    let pages = vec![model.processors.page()?];
     Ok(pages)
 }
 

@@ -56,8 +56,7 @@ impl Processors<'_> {
         let table_types = TABLES.map(identifier);
         let facts = self.iter().map(|processor| {
             let name = &processor.name;
-            let family = processor.ancestors().find(|ancestor| !ancestor.is_a("Processor"));
-            let family = family.map_or("", Record::name);
+            let family = processor.family().map_or("", Record::name);
             let features = join(&processor.llvm_features);
             let values = emitter.values(processor.record, self.facts());
             let tables = TABLES.map(|class| emitter.table(processor.record, class));

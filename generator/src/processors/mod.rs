@@ -1,5 +1,6 @@
 //! The processors: their names, modes and facts.
 
+mod book;
 mod checks;
 mod condition;
 mod emit;
@@ -109,6 +110,11 @@ impl<'a> Processor<'a> {
 
     pub fn default_modes(&self) -> Modes {
         self.modes[0]
+    }
+
+    /// The nearest of its ancestors that is not itself a processor.
+    pub fn family(&self) -> Option<Record<'a>> {
+        self.ancestors().find(|ancestor| !ancestor.is_a("Processor"))
     }
 
     /// Its parent, that one's parent, and so on.

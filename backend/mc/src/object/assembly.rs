@@ -17,6 +17,7 @@ macro_rules! put {
 
 /// Names that the assembler keeps for itself: of sections, and its own symbols.
 const RESERVED_NAMES: [&str; 6] = [".", ".text", ".rodata", ".data", ".bss", ".note"];
+const TEMPORARY_PREFIX: &str = ".L";
 const RESERVED_PREFIXES: [&str; 3] = [".amdgcn.", ".kernel.", ".option."];
 
 pub(super) fn write(plan: &Plan) -> Result<String> {
@@ -57,6 +58,7 @@ fn check_name(symbol: &Symbol) -> Result<()> {
     let name = symbol.name.as_str();
     if name.contains(|c: char| c.is_ascii_control())
         || (symbol.kernel().is_some() && name.contains(['"', '\\']))
+        || (symbol.linkage != Linkage::Local && name.starts_with(TEMPORARY_PREFIX))
         || RESERVED_NAMES.contains(&name)
         || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
     {

@@ -153,8 +153,8 @@ impl<'a> Layout<'a> {
         let encoded = encode(target, inst)
             .map_err(|error| format!("holds `{inst:?}`, which cannot be encoded: {error}"))?;
         let (field, reference) = match encoded.fixup.map(|fixup| (fixup.offset, fixup.value)) {
-            Some((field, Value::Label(label))) => (field as u8, Reference::Label(label)),
-            Some((field, Value::Symbol(symbol))) => (field as u8, Reference::Symbol(symbol)),
+            Some((field, Value::Label(label))) => (field, Reference::Label(label)),
+            Some((field, Value::Symbol(symbol))) => (field, Reference::Symbol(symbol)),
             _ => (0, Reference::None),
         };
         let (start, bytes) = (self.encoded.len(), encoded.bytes());

@@ -1,0 +1,120 @@
+//! The command line, with `llc`'s spellings of the same options.
+
+use std::ffi::OsString;
+use std::path::PathBuf;
+
+use clap::{Args, Parser, ValueEnum};
+use gfxc::{Emit, FpContract, OptLevel, Options};
+
+/// An AMDGPU compiler backend.
+#[derive(Parser)]
+#[command(name = "gfxc", version, args_override_self = true)]
+pub enum Command {
+    /// Compile LLVM IR text to a code object, a relocatable object or assembly
+    #[command(after_help = "llc's spellings work too: -mcpu=, -mattr=, -mtriple=, -filetype=.")]
+    Compile(Compile),
+    /// List the processors, or print one processor's facts
+    Targets {
+        /// A processor or a target id
+        processor: Option<String>,
+    },
+}
+
+#[derive(Args)]
+pub struct Compile {
+    /// The IR file, or - for standard input
+    pub input: PathBuf,
+
+    /// The file to write, or - for standard output
+    #[arg(short, long, value_name = "OUT")]
+    pub output: PathBuf,
+
+    /// A processor from `gfxc targets`, perhaps with :xnack- or the like [default: the IR's]
+    #[arg(long, value_name = "PROCESSOR")]
+    mcpu: Option<String>,
+
+    /// Modes to turn on or off, such as +cumode,-xnack
+    #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
+    mattr: Vec<String>,
+
+    /// A triple, checked as the IR's own is
+    #[arg(long, value_name = "TRIPLE")]
+    mtriple: Option<String>,
+
+    /// 0 turns optimisation off; 1, 2 and 3 are all the same
+    #[arg(short = 'O', value_name = "LEVEL", default_value_t = 2)]
+    #[arg(value_parser = clap::value_parser!(u8).range(0..=3))]
+    level: u8,
+
+    /// When to fuse a multiplication and an addition
+    #[arg(long, value_name = "WHEN", default_value = "on")]
+    fp_contract: Contraction,
+
+    /// What to write
+    #[arg(long, alias = "filetype", value_name = "KIND", default_value = "hsaco")]
+    emit: Kind,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Contraction {
+    /// Where the IR allows it
+    On,
+    /// Anywhere
+    Fast,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Kind {
+    /// A code object that the runtime can load
+    Hsaco,
+    /// A relocatable object
+    Obj,
+    /// Assembly
+    Asm,
+}
+
+/// The options that `llc` spells with one hyphen.
+const LLC_OPTIONS: [&str; 5] = ["-mcpu", "-mattr", "-mtriple", "-filetype", "-fp-contract"];
+
+/// Exits, with status 2, if the command line is wrong.
+pub fn parse(arguments: impl Iterator<Item = OsString>) -> Command {
+    let mut only_files_follow = false;
+    Command::parse_from(arguments.map(|argument| {
+        only_files_follow |= argument == "--";
+        let text = argument.to_str().unwrap_or("");
+        let name = text.split_once('=').map_or(text, |(name, _)| name);
+        if LLC_OPTIONS.contains(&name) && !only_files_follow {
+            format!("-{text}").into()
+        } else {
+            argument
+        }
+    }))
+}
+
+impl Compile {
+    pub fn emit(&self) -> Emit {
+        match self.emit {
+            Kind::Hsaco => Emit::CodeObject,
+            Kind::Obj => Emit::Relocatable,
+            Kind::Asm => Emit::Assembly,
+        }
+    }
+
+    pub fn options(&self) -> Options {
+        let mut options = Options::new()
+            .features(self.mattr.join(","))
+            .opt_level(if self.level == 0 { OptLevel::None } else { OptLevel::Full })
+            .fp_contract(match self.fp_contract {
+                Contraction::On => FpContract::AsMarked,
+                Contraction::Fast => FpContract::Fast,
+            })
+            .emit(self.emit());
+        if let Some(id) = &self.mcpu {
+            options = options.processor(id);
+        }
+        if let Some(triple) = &self.mtriple {
+            options = options.triple(triple);
+        }
+        options
+    }
+}

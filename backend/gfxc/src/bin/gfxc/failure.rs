@@ -1,0 +1,74 @@
+//! What the command says, and its exit status, when it cannot do its job.
+
+use std::fmt::Display;
+use std::path::Path;
+
+use gfxc::ErrorKind;
+
+use crate::files;
+
+const BAD_INPUT: u8 = 1;
+const BAD_USAGE: u8 = 2;
+/// Characters shown on each side of an error's column.
+const CONTEXT: usize = 100;
+/// Characters shown of a message, which may quote any amount of the input.
+const LONGEST_MESSAGE: usize = 1000;
+
+pub struct Failure {
+    pub status: u8,
+    pub text: String,
+}
+
+impl Failure {
+    pub fn usage(message: impl Display) -> Failure {
+        Failure::new(BAD_USAGE, "gfxc", message)
+    }
+
+    pub fn input(message: impl Display) -> Failure {
+        Failure::new(BAD_INPUT, "gfxc", message)
+    }
+
+    pub fn compiling(path: &Path, source: &[u8], error: &gfxc::Error) -> Failure {
+        let name = if files::is_standard(path) { "<stdin>".into() } else { path.to_string_lossy() };
+        match (error.kind(), error.line().zip(error.column())) {
+            (ErrorKind::Options, _) => Failure::usage(error),
+            (_, None) => Failure::new(BAD_INPUT, &name, error),
+            (_, Some((line, column))) => {
+                let place = format!("{name}:{line}:{column}");
+                let mut failure = Failure::new(BAD_INPUT, &place, error.message());
+                failure.text += &excerpt(source, line, column);
+                failure
+            }
+        }
+    }
+
+    fn new(status: u8, place: &str, message: impl Display) -> Failure {
+        let message = shorten(&message.to_string(), 0, LONGEST_MESSAGE);
+        Failure { status, text: format!("{place}: error: {message}\n") }
+    }
+}
+
+/// The line, or the part of a long one around the column, with a caret under that column.
+fn excerpt(source: &[u8], line: usize, column: usize) -> String {
+    let source = source.strip_prefix("\u{feff}".as_bytes()).unwrap_or(source);
+    let line = source.split(|&byte| byte == b'\n').nth(line - 1).unwrap_or(&[]);
+    let line = String::from_utf8_lossy(line.trim_ascii_end());
+    let (start, at) = ((column - 1).saturating_sub(CONTEXT), column - 1);
+    let shown = shorten(&line, start, at + CONTEXT);
+    let before = at - start + if start > 0 { ELLIPSIS.len() } else { 0 };
+    let indent: String =
+        shown.chars().take(before).map(|c| if c == '\t' { c } else { ' ' }).collect();
+    format!("{shown}\n{indent}^\n")
+}
+
+const ELLIPSIS: &str = "...";
+
+/// The characters `start..end` of `text`, with none that a terminal would act on.
+fn shorten(text: &str, start: usize, end: usize) -> String {
+    let mut rest = text.chars().skip(start);
+    let mut shown = String::from(if start > 0 { ELLIPSIS } else { "" });
+    let harmless =
+        |c: char| if c.is_control() && c != '\t' { char::REPLACEMENT_CHARACTER } else { c };
+    shown.extend(rest.by_ref().take(end - start).map(harmless));
+    shown + rest.next().map_or("", |_| ELLIPSIS)
+}

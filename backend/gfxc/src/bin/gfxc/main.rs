@@ -1,0 +1,46 @@
+//! The `gfxc` command.
+
+mod arguments;
+mod failure;
+mod files;
+mod targets;
+
+use std::io::{self, IsTerminal, Write};
+use std::process::ExitCode;
+
+use arguments::{Command, Compile};
+use failure::Failure;
+use gfxc::Emit;
+
+fn main() -> ExitCode {
+    let outcome = match arguments::parse(std::env::args_os()) {
+        Command::Compile(arguments) => compile(&arguments),
+        Command::Targets { processor } => targets::describe(processor.as_deref())
+            .and_then(|text| files::write(files::STANDARD.as_ref(), text.as_bytes())),
+    };
+    match outcome {
+        Ok(()) => ExitCode::SUCCESS,
+        Err(failure) => {
+            // With standard error closed, the exit status is all that can be said.
+            let _ = io::stderr().write_all(failure.text.as_bytes());
+            failure.status.into()
+        }
+    }
+}
+
+fn compile(arguments: &Compile) -> Result<(), Failure> {
+    let Compile { input, output, .. } = arguments;
+    if files::is_standard(output)
+        && arguments.emit() != Emit::Assembly
+        && io::stdout().is_terminal()
+    {
+        return Err(Failure::usage("not writing an object to a terminal; try `--emit asm`"));
+    }
+    if files::are_same(input, output) {
+        return Err(Failure::usage(format!("`{}` is both input and output", output.display())));
+    }
+    let source = files::read(input)?;
+    let compiled = gfxc::compile(&source, &arguments.options())
+        .map_err(|error| Failure::compiling(input, &source, &error))?;
+    files::write(output, &compiled)
+}
