@@ -1,0 +1,140 @@
+//! Sets of registers, and the state of one bank during allocation.
+
+use std::ops::{BitAnd, BitOr, Not};
+
+use gfxc_mc::Reg;
+use gfxc_targets::isa::RegisterFile;
+
+use crate::machine::{Bank, Var};
+
+/// The numbers that an instruction can give to the registers of one bank.
+pub const REGISTERS: usize = 256;
+
+/// `vcc` is handled as the last two scalar registers, far above the real ones.
+pub const VCC: usize = REGISTERS - 2;
+
+pub fn physical(bank: Bank, first: usize, count: usize) -> Reg {
+    let (file, index) = match bank {
+        Bank::Vector => (RegisterFile::Vgpr, first),
+        Bank::Scalar if first >= VCC => (RegisterFile::Vcc, first - VCC),
+        Bank::Scalar => (RegisterFile::Sgpr, first),
+    };
+    Reg::new(file, index as u16, count as u8)
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct RegisterSet([u64; REGISTERS / 64]);
+
+impl RegisterSet {
+    pub fn contains(&self, register: usize) -> bool {
+        self.0.get(register / 64).is_some_and(|word| word >> (register % 64) & 1 != 0)
+    }
+
+    pub fn contains_run(&self, first: usize, count: usize) -> bool {
+        (first..first + count).all(|register| self.contains(register))
+    }
+
+    pub fn insert(&mut self, register: usize) {
+        self.0[register / 64] |= 1 << (register % 64);
+    }
+
+    pub fn remove(&mut self, register: usize) {
+        self.0[register / 64] &= !(1 << (register % 64));
+    }
+
+    pub fn iter(self) -> impl Iterator<Item = usize> {
+        let (mut words, mut index) = (self.0, 0);
+        std::iter::from_fn(move || {
+            while *words.get(index)? == 0 {
+                index += 1;
+            }
+            let bit = words[index].trailing_zeros() as usize;
+            words[index] &= words[index] - 1;
+            Some(index * 64 + bit)
+        })
+    }
+
+    /// The starts of the runs of `count` members that begin at a multiple of `alignment`.
+    pub fn runs(self, count: usize, alignment: usize) -> impl Iterator<Item = usize> {
+        self.iter().filter(move |&first| first % alignment == 0 && self.contains_run(first, count))
+    }
+}
+
+impl FromIterator<usize> for RegisterSet {
+    fn from_iter<I: IntoIterator<Item = usize>>(registers: I) -> Self {
+        let mut set = RegisterSet::default();
+        registers.into_iter().for_each(|register| set.insert(register));
+        set
+    }
+}
+
+impl BitAnd for RegisterSet {
+    type Output = Self;
+
+    fn bitand(self, other: Self) -> Self {
+        RegisterSet(std::array::from_fn(|word| self.0[word] & other.0[word]))
+    }
+}
+
+impl BitOr for RegisterSet {
+    type Output = Self;
+
+    fn bitor(self, other: Self) -> Self {
+        RegisterSet(std::array::from_fn(|word| self.0[word] | other.0[word]))
+    }
+}
+
+impl Not for RegisterSet {
+    type Output = Self;
+
+    fn not(self) -> Self {
+        RegisterSet(self.0.map(|word| !word))
+    }
+}
+
+pub struct BankState {
+    /// The registers that may be handed out unasked.
+    pub general: RegisterSet,
+    pub occupied: RegisterSet,
+    /// Operands of the current instruction, which must stay where they are.
+    pub pinned: RegisterSet,
+    /// Kept, if possible, for members of a tuple that are still to be computed.
+    pub promised: RegisterSet,
+    pub ever_used: RegisterSet,
+    occupants: [Var; REGISTERS],
+}
+
+impl BankState {
+    pub fn new(general: RegisterSet) -> BankState {
+        let none = RegisterSet::default();
+        BankState {
+            general,
+            occupied: none,
+            pinned: none,
+            promised: none,
+            ever_used: none,
+            occupants: [Var(0); REGISTERS],
+        }
+    }
+
+    pub fn occupant(&self, register: usize) -> Option<Var> {
+        self.occupied.contains(register).then(|| self.occupants[register])
+    }
+
+    pub fn occupy(&mut self, register: usize, var: Var) {
+        self.occupants[register] = var;
+        self.occupied.insert(register);
+        self.promised.remove(register);
+        self.ever_used.insert(register);
+    }
+
+    pub fn pin(&mut self, register: usize) {
+        self.pinned.insert(register);
+        self.ever_used.insert(register);
+    }
+
+    /// Registers that can be written before the current instruction.
+    pub fn vacant(&self) -> RegisterSet {
+        !(self.occupied | self.pinned)
+    }
+}

@@ -1,0 +1,244 @@
+//! A function as a graph of scalar operations, in the blocks of its IR.
+//!
+//! Vectors and aggregates are gone. A value is a lane mask or a few dwords, and has no other type:
+//! each operation knows how it reads its operands. Phis are block parameters.
+
+mod builder;
+mod fold;
+mod prune;
+
+use std::ops::{Index, Range};
+
+use gfxc_ir::Block;
+use gfxc_mc::Inst;
+use gfxc_targets::EntryValue;
+use gfxc_targets::isa::Op;
+use gfxc_targets::select::{IrOp, MAX_IR_OPERANDS, MemoryPath, ValueType};
+
+pub use self::builder::Builder;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct Id(pub u32);
+
+impl Id {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Size {
+    Mask,
+    Dwords(u8),
+}
+
+impl Size {
+    pub const NOTHING: Size = Size::Dwords(0);
+    pub const DWORD: Size = Size::Dwords(1);
+    pub const QWORD: Size = Size::Dwords(2);
+
+    pub fn of(ty: ValueType) -> Size {
+        match ty {
+            ValueType::Void | ValueType::T => Size::NOTHING,
+            ValueType::I1 => Size::Mask,
+            ValueType::I32 | ValueType::F16 | ValueType::F32 => Size::DWORD,
+            ValueType::I64 | ValueType::F64 => Size::QWORD,
+        }
+    }
+
+    /// The bits that one lane has.
+    pub fn bits(self) -> u32 {
+        match self {
+            Size::Mask => 1,
+            Size::Dwords(count) => 32 * u32::from(count),
+        }
+    }
+}
+
+/// A value that is there when the function starts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Input {
+    Entry(EntryValue),
+    /// This dword of a kernel's arguments.
+    KernelArgument(u32),
+    Vgpr(u8),
+    Sgpr(u8),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Kind {
+    /// In no block.
+    Constant(u64),
+    /// In no block.
+    Input(Input),
+    Parameter,
+    Operation(IrOp, ValueType),
+    /// One dword of its operand.
+    Extract(u8),
+    /// Its operands, which are dwords, lowest first.
+    Tuple,
+    /// Its operand as each lane last saw it, for use after a loop that lanes leave one by one.
+    Escape,
+    /// The address of one of the object's symbols.
+    Symbol {
+        index: u32,
+        is_external: bool,
+    },
+    /// An index into [`Graph::accesses`].
+    Access(u32),
+    /// An index into [`Graph::sequences`].
+    Sequence(u32),
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Node {
+    pub kind: Kind,
+    pub size: Size,
+    /// Of its low 64 bits, those from this one up are zero.
+    pub significant_bits: u8,
+    operand_count: u8,
+    first_operand: u32,
+    pub block: Block,
+    /// Its place in the source text.
+    pub origin: u32,
+}
+
+/// One memory instruction. Its node's operands are the address (for a buffer: the resource, the
+/// offset and the scalar offset), then the data.
+#[derive(Clone, Debug)]
+pub struct Access {
+    pub path: MemoryPath,
+    pub op: Op,
+    /// The load to use if the address is in scalar registers.
+    pub scalar_op: Option<Op>,
+    /// Added to the address, which is in the same object.
+    pub offset: u32,
+    pub ordering: gfxc_sync::Lowering,
+    /// It stays even if its result is unused.
+    pub essential: bool,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum Exit {
+    /// The block's arguments are the results.
+    Return,
+    /// The block's arguments go to the target's parameters.
+    Jump(Block),
+    /// To the first if the condition, the block's one argument, is true. Neither has parameters.
+    Branch([Block; 2]),
+}
+
+#[derive(Clone, Debug)]
+pub struct Body {
+    /// Consecutive nodes.
+    pub parameters: Range<u32>,
+    pub nodes: Vec<Id>,
+    pub arguments: Vec<Id>,
+    pub exit: Exit,
+}
+
+#[derive(Debug, Default)]
+pub struct Graph {
+    pub nodes: Vec<Node>,
+    operands: Vec<Id>,
+    pub blocks: Vec<Body>,
+    pub inputs: Vec<Id>,
+    pub accesses: Vec<Access>,
+    /// Instructions that name no register, such as those of a fence.
+    pub sequences: Vec<Vec<Inst>>,
+    /// By node, once the graph is pruned.
+    pub is_live: Vec<bool>,
+}
+
+impl Index<Id> for Graph {
+    type Output = Node;
+
+    fn index(&self, id: Id) -> &Node {
+        &self.nodes[id.index()]
+    }
+}
+
+impl Index<Block> for Graph {
+    type Output = Body;
+
+    fn index(&self, block: Block) -> &Body {
+        &self.blocks[block.index()]
+    }
+}
+
+impl Graph {
+    fn operand_span(&self, id: Id) -> Range<usize> {
+        let first = self[id].first_operand as usize;
+        first..first + usize::from(self[id].operand_count)
+    }
+
+    pub fn operands(&self, id: Id) -> &[Id] {
+        &self.operands[self.operand_span(id)]
+    }
+
+    pub fn operands_mut(&mut self, id: Id) -> &mut [Id] {
+        let span = self.operand_span(id);
+        &mut self.operands[span]
+    }
+
+    /// Adds a node that is in no block's list yet.
+    pub fn add(
+        &mut self,
+        kind: Kind,
+        size: Size,
+        operands: &[Id],
+        block: Block,
+        origin: u32,
+    ) -> Id {
+        self.nodes.push(Node {
+            kind,
+            size,
+            significant_bits: size.bits().min(64) as u8,
+            operand_count: operands.len() as u8,
+            first_operand: self.operands.len() as u32,
+            block,
+            origin,
+        });
+        self.operands.extend_from_slice(operands);
+        Id(self.nodes.len() as u32 - 1)
+    }
+
+    pub fn constant(&self, id: Id) -> Option<u64> {
+        if let Kind::Constant(bits) = self[id].kind { Some(bits) } else { None }
+    }
+
+    /// The operands of `id`, then padding, if it is the result of this operation.
+    #[inline]
+    pub fn operands_if(&self, id: Id, op: IrOp, ty: ValueType) -> Option<[Id; MAX_IR_OPERANDS]> {
+        let matches = match op {
+            IrOp::Pair => self[id].kind == Kind::Tuple && self[id].size == Size::QWORD,
+            _ => self[id].kind == Kind::Operation(op, ty),
+        };
+        matches.then(|| {
+            let operands = self.operands(id);
+            std::array::from_fn(|index| operands.get(index).copied().unwrap_or(id))
+        })
+    }
+
+    /// An address as a base and the signed constant that is added to it.
+    pub fn split_offset(&self, address: Id) -> (Id, i64) {
+        let wide = self[address].size == Size::QWORD;
+        let sum = self.operands_if(
+            address,
+            IrOp::Add,
+            if wide { ValueType::I64 } else { ValueType::I32 },
+        );
+        match sum.and_then(|[base, offset, ..]| Some((base, self.constant(offset)?))) {
+            Some((base, offset)) if wide => (base, offset as i64),
+            Some((base, offset)) => (base, (offset as i32).into()),
+            None => (address, 0),
+        }
+    }
+
+    /// Each parameter of `target` that is live, with the argument that `from` gives it.
+    pub fn passed(&self, from: Block, target: Block) -> impl Iterator<Item = (Id, Id)> + Clone {
+        let pairs =
+            self[target].parameters.clone().map(Id).zip(self[from].arguments.iter().copied());
+        pairs.filter(|(parameter, _)| self.is_live[parameter.index()])
+    }
+}

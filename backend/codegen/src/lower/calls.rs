@@ -1,0 +1,250 @@
+//! Calls: finds the intrinsic, checks its signature, and lowers those that are one operation.
+
+use gfxc_ir::{CallAttributes, Callee, Error, Flags, InstId, Result, Type, Value};
+use gfxc_sync::AccessKind;
+use gfxc_targets::select::{Intrinsic, IrOp, Lowering, ValueType};
+use smallvec::smallvec;
+
+use super::Lowerer;
+use super::floats::computed_as;
+use super::values::Members;
+
+/// Whether a part of an intrinsic's name stands for a type: `f32`, `v4i32`, `p1`, or `float`.
+fn is_type_suffix(part: &str) -> bool {
+    let mut rest = part;
+    while let Some(after) =
+        ["bf", "v", "p", "i", "f"].iter().find_map(|letter| rest.strip_prefix(letter))
+        && after.starts_with(|next: char| next.is_ascii_digit())
+    {
+        rest = after.trim_start_matches(|next: char| next.is_ascii_digit());
+    }
+    (rest.is_empty() && !part.is_empty()) || matches!(rest, "half" | "bfloat" | "float" | "double")
+}
+
+/// The call's own types count, so its suffixes need only look like types.
+fn intrinsic_named(mut name: &str) -> Option<Intrinsic> {
+    loop {
+        if let Some(intrinsic) = Intrinsic::named(name) {
+            return Some(intrinsic);
+        }
+        name = name.rsplit_once('.').filter(|(_, suffix)| is_type_suffix(suffix))?.0;
+    }
+}
+
+impl Lowerer<'_> {
+    pub(super) fn wrong_signature(&self, intrinsic: Intrinsic) -> Error {
+        self.error(format!("this call does not match the signature of `{}`", intrinsic.name()))
+    }
+
+    pub(super) fn check_signature(
+        &self,
+        intrinsic: Intrinsic,
+        arguments: &[Value],
+        expected: &[Type],
+        rest_fits: bool,
+    ) -> Result<()> {
+        let types = arguments.iter().map(|&argument| self.type_of(argument));
+        if rest_fits && types.eq(expected.iter().copied()) {
+            Ok(())
+        } else {
+            Err(self.wrong_signature(intrinsic))
+        }
+    }
+
+    pub(super) fn call(
+        &mut self,
+        id: InstId,
+        callee: Callee,
+        attributes: CallAttributes,
+    ) -> Result<Members> {
+        let name = match callee {
+            Callee::Intrinsic(name) => &self.module.symbols[name],
+            Callee::Direct(name) => {
+                let name = self.module.display_name(name);
+                return Err(self.unsupported(format_args!(
+                    "a call to `@{name}`, which the module does not define,"
+                )));
+            }
+            Callee::Indirect => return Err(self.unsupported("an indirect call")),
+            Callee::Asm(_) => return Err(self.unsupported("inline assembly")),
+        };
+        let intrinsic = intrinsic_named(name)
+            .ok_or_else(|| self.error(format!("unknown or unsupported intrinsic `{name}`")))?;
+        let target = &self.properties.target;
+        if !intrinsic.is_allowed(target) {
+            return Err(
+                self.error(format!("`{name}` is not available on {}", target.processor().name()))
+            );
+        }
+        let (inst, arguments) = (&self.function[id], self.function.operands(id));
+        match intrinsic.lowering() {
+            Lowering::Ignored if inst.ty == Type::VOID => Ok(Members::new()),
+            Lowering::Ignored => Err(self.wrong_signature(intrinsic)),
+            Lowering::ByLane(IrOp::Sqrt) if inst.flags.contains(Flags::AFN) => {
+                self.by_lane(intrinsic, IrOp::SqrtFast, inst.ty, arguments)
+            }
+            Lowering::ByLane(op) => self.by_lane(intrinsic, op, inst.ty, arguments),
+            Lowering::ByDword(op) => self.by_dword(intrinsic, op, inst.ty, arguments),
+            Lowering::ByName => self.by_name(intrinsic, inst.ty, arguments, attributes),
+        }
+    }
+
+    /// The IR type that stands for the operation's `T`, once all the types are checked.
+    fn instance_of(
+        &self,
+        intrinsic: Intrinsic,
+        op: IrOp,
+        result: Type,
+        arguments: &[Value],
+    ) -> Result<Type> {
+        let (types, info) = (&self.module.types, op.info());
+        let actual = arguments.iter().map(|&argument| self.type_of(argument));
+        let mut pairs = actual.zip(info.operands().iter().copied()).chain([(result, info.result)]);
+        let instance =
+            pairs.clone().find(|pair| pair.1 == ValueType::T).map_or(Type::VOID, |pair| pair.0);
+        let fits = |(actual, declared): (Type, ValueType)| {
+            let lanes_fit =
+                types.lanes(actual).is_none() || types.lanes(actual) == types.lanes(instance);
+            match (declared, types.scalar(actual)) {
+                (ValueType::T, _) => {
+                    actual == instance && types.is_sized(actual) && !types.is_aggregate(actual)
+                }
+                (ValueType::Void, Type::VOID) | (ValueType::I1, Type::I1) => lanes_fit,
+                (ValueType::I32, Type::I32 | Type::I16) | (ValueType::I64, Type::I64) => lanes_fit,
+                (declared, scalar) => {
+                    lanes_fit && scalar != Type::BFLOAT && computed_as(scalar) == Some(declared)
+                }
+            }
+        };
+        let shaped_alike =
+            info.result == ValueType::T || types.lanes(result) == types.lanes(instance);
+        if arguments.len() == info.operands().len() && shaped_alike && pairs.all(fits) {
+            return Ok(instance);
+        }
+        Err(self.wrong_signature(intrinsic))
+    }
+
+    fn by_lane(
+        &mut self,
+        intrinsic: Intrinsic,
+        op: IrOp,
+        result: Type,
+        arguments: &[Value],
+    ) -> Result<Members> {
+        let instance = self.instance_of(intrinsic, op, result, arguments)?;
+        let scalar = self.module.types.scalar(instance);
+        let ty = match scalar {
+            Type::VOID => Some(ValueType::Void),
+            Type::I32 => Some(ValueType::I32),
+            Type::I64 => Some(ValueType::I64),
+            _ => computed_as(scalar),
+        };
+        // An operand whose class or scale matters cannot be widened.
+        let is_exact = scalar != Type::BFLOAT || op != IrOp::Mantissa;
+        let lanes_come_from_operands =
+            instance == scalar || op.info().operands().contains(&ValueType::T);
+        let ty = ty.filter(|&ty| op.info().takes(ty) && is_exact && lanes_come_from_operands);
+        let ty = ty.ok_or_else(|| self.unsupported_on(intrinsic.name(), instance))?;
+        let members = self.map_lanes(arguments, |this, lane| {
+            let lane = this.widen_shorts(arguments, lane);
+            if scalar == Type::BFLOAT {
+                this.float_lane(op, scalar, &lane)
+            } else {
+                Ok(this.build.operation(op, ty, &lane))
+            }
+        })?;
+        Ok(if result == Type::VOID { Members::new() } else { members })
+    }
+
+    /// An `i16` may be given for an `i32` operand, and is signed.
+    fn widen_shorts(&mut self, arguments: &[Value], lane: &[crate::graph::Id]) -> Members {
+        let widen = |(&argument, &value)| match self.module.types.scalar(self.type_of(argument)) {
+            Type::I16 => self.resize(value, 16, 32, true),
+            _ => value,
+        };
+        arguments.iter().zip(lane).map(widen).collect()
+    }
+
+    fn by_dword(
+        &mut self,
+        intrinsic: Intrinsic,
+        op: IrOp,
+        result: Type,
+        arguments: &[Value],
+    ) -> Result<Members> {
+        let instance = self.instance_of(intrinsic, op, result, arguments)?;
+        let mut operands = Vec::new();
+        for (&argument, &declared) in arguments.iter().zip(op.info().operands()) {
+            let members = self.value(argument)?;
+            operands.push(match declared {
+                ValueType::T => self.pack(instance, &members)?,
+                _ => self.widen_shorts(&[argument], &members[..1]),
+            });
+        }
+        let count = self.module.types.bits(instance).div_ceil(32) as usize;
+        let dword = |index: usize| {
+            let operands: Members =
+                operands.iter().map(|dwords| dwords[index.min(dwords.len() - 1)]).collect();
+            self.build.operation(op, ValueType::I32, &operands)
+        };
+        let dwords: Members = (0..count).map(dword).collect();
+        self.unpack(instance, &dwords)
+    }
+
+    fn by_name(
+        &mut self,
+        intrinsic: Intrinsic,
+        result: Type,
+        arguments: &[Value],
+        attributes: CallAttributes,
+    ) -> Result<Members> {
+        use Intrinsic::*;
+        if let Some(value) = self.launch_value(intrinsic, result, !arguments.is_empty())? {
+            return Ok(smallvec![value]);
+        }
+        if let Some(members) = self.integer_intrinsic(intrinsic, result, arguments)? {
+            return Ok(members);
+        }
+        if let Some(members) = self.scoped_access(intrinsic, result, arguments)? {
+            return Ok(members);
+        }
+        match intrinsic {
+            AmdgcnMakeBufferRsrc => self.make_resource(result, arguments),
+            AmdgcnRawPtrBufferLoad | AmdgcnRawBufferLoad => {
+                self.buffer_access(intrinsic, AccessKind::Load, result, arguments)
+            }
+            AmdgcnRawPtrBufferStore | AmdgcnRawBufferStore => {
+                self.buffer_access(intrinsic, AccessKind::Store, result, arguments)
+            }
+            AmdgcnSBarrier => {
+                self.check_signature(intrinsic, arguments, &[], result == Type::VOID)?;
+                self.build.sequence(gfxc_sync::barrier(&self.properties.target));
+                Ok(Members::new())
+            }
+            Memcpy | Memmove | Memset => {
+                let types = &self.module.types;
+                let [to, from, length] = [0, 1, 2]
+                    .map(|at| arguments.get(at).map_or(Type::VOID, |&it| self.type_of(it)));
+                let source_fits =
+                    if intrinsic == Memset { from == Type::I8 } else { types.is_pointer(from) };
+                let fits = result == Type::VOID
+                    && types.is_pointer(to)
+                    && source_fits
+                    && types.is_int(length);
+                self.check_signature(intrinsic, arguments, &[to, from, length, Type::I1], fits)?;
+                let alignment = |at| {
+                    self.module
+                        .argument_attributes(attributes, at)
+                        .align
+                        .map_or(1, |align| align.bytes())
+                };
+                self.move_block(arguments, [alignment(0), alignment(1)], intrinsic == Memmove)
+                    .map(|()| Members::new())
+            }
+            _ => Err(self.unsupported(format_args!(
+                "`{}`, which is described with no operation,",
+                intrinsic.name()
+            ))),
+        }
+    }
+}

@@ -1,0 +1,114 @@
+//! Conversions between types.
+
+use gfxc_ir::address_space::{CONSTANT, FLAT, GLOBAL, LOCAL, PRIVATE};
+use gfxc_ir::{CastOp, Result, Type, Value};
+use gfxc_targets::select::{IrOp, ValueType};
+
+use super::Lowerer;
+use super::floats::computed_as;
+use super::values::Members;
+use crate::graph::Id;
+
+/// The bits of the LDS or private pointer that a null flat pointer casts to.
+const SEGMENT_NULL: u32 = u32::MAX;
+
+impl Lowerer<'_> {
+    pub(super) fn cast(&mut self, op: CastOp, value: Value, to: Type) -> Result<Members> {
+        let (types, from) = (&self.module.types, self.type_of(value));
+        let is_same_bits = matches!(op, CastOp::Bitcast | CastOp::PtrToInt | CastOp::IntToPtr);
+        if is_same_bits && types.bits(types.scalar(from)) == types.bits(types.scalar(to)) {
+            return self.value(value);
+        }
+        if op == CastOp::Bitcast {
+            let members = self.value(value)?;
+            let dwords = self.pack(from, &members)?;
+            return self.unpack(to, &dwords);
+        }
+        let (from, to) = (types.scalar(from), types.scalar(to));
+        self.map_lanes(&[value], |this, lane| {
+            this.cast_lane(op, lane[0], from, to)?.ok_or_else(|| {
+                let (from, to) = (types.display(from), types.display(to));
+                this.unsupported(format_args!("`{}` from `{from}` to `{to}`", op.keyword()))
+            })
+        })
+    }
+
+    fn cast_lane(&mut self, op: CastOp, value: Id, from: Type, to: Type) -> Result<Option<Id>> {
+        let signed = matches!(op, CastOp::SExt | CastOp::FpToSi | CastOp::SiToFp);
+        Ok(match op {
+            CastOp::FpExt | CastOp::FpTrunc => Some(self.convert_float(value, from, to)),
+            CastOp::AddrSpaceCast => self.cast_address(value, from, to),
+            CastOp::FpToSi | CastOp::FpToUi => {
+                let width = self.integer(to, op.keyword())?;
+                let op = [[IrOp::ToU32, IrOp::ToI32], [IrOp::ToU64, IrOp::ToI64]]
+                    [usize::from(width.bits > 32)];
+                let converted = self.float_lane(op[usize::from(signed)], from, &[value])?;
+                Some(self.resize(converted, width.room(), width.bits, false))
+            }
+            CastOp::SiToFp | CastOp::UiToFp => {
+                let width = self.integer(from, op.keyword())?;
+                let op = [[IrOp::FromU32, IrOp::FromI32], [IrOp::FromU64, IrOp::FromI64]]
+                    [usize::from(width.bits > 32)];
+                let value = self.filled(value, width, signed);
+                // Going through a type that holds the integer exactly rounds only once.
+                let first = match (to, width.bits) {
+                    (Type::BFLOAT, ..=24) => Type::FLOAT,
+                    (Type::BFLOAT, ..=53) => Type::DOUBLE,
+                    (Type::BFLOAT, _) => return Ok(None),
+                    _ => to,
+                };
+                computed_as(first).map(|ty| {
+                    let converted = self.op(op[usize::from(signed)], ty, [value]);
+                    self.convert_float(converted, first, to)
+                })
+            }
+            _ => {
+                let (from, to) =
+                    (self.integer(from, op.keyword())?, self.integer(to, op.keyword())?);
+                Some(self.resize(value, from.bits, to.bits, signed))
+            }
+        })
+    }
+
+    fn convert_float(&mut self, value: Id, from: Type, to: Type) -> Id {
+        let single = match (from, to) {
+            _ if from == to => return value,
+            (Type::HALF, _) => self.op(IrOp::F16ToF32, ValueType::Void, [value]),
+            (Type::BFLOAT, _) => self.widen_bfloat(value),
+            (Type::DOUBLE, Type::FLOAT) => self.op(IrOp::F64ToF32, ValueType::Void, [value]),
+            (Type::DOUBLE, _) => self.op(IrOp::F64ToOddF32, ValueType::Void, [value]),
+            _ => value,
+        };
+        match to {
+            Type::HALF => self.op(IrOp::F32ToF16, ValueType::Void, [single]),
+            Type::BFLOAT => self.op(IrOp::F32ToBf16, ValueType::Void, [single]),
+            Type::DOUBLE => self.op(IrOp::F32ToF64, ValueType::Void, [single]),
+            _ => single,
+        }
+    }
+
+    fn cast_address(&mut self, value: Id, from: Type, to: Type) -> Option<Id> {
+        let types = &self.module.types;
+        let has_aperture = |space| {
+            space == LOCAL || (space == PRIVATE && self.properties.target.facts().private_aperture)
+        };
+        match (types.address_space(from)?, types.address_space(to)?) {
+            (FLAT | GLOBAL | CONSTANT, FLAT | GLOBAL | CONSTANT) => Some(value),
+            (FLAT, segment) if has_aperture(segment) => {
+                let is_real = self.op_with(IrOp::Ne, ValueType::I64, value, 0);
+                let (offset, null) = (self.build.extract(value, 0), self.build.dword(SEGMENT_NULL));
+                Some(self.choose(is_real, offset, null))
+            }
+            (segment, FLAT) if has_aperture(segment) => {
+                let aperture =
+                    if segment == LOCAL { IrOp::LdsAperture } else { IrOp::PrivateAperture };
+                let is_real = self.op_with(IrOp::Ne, ValueType::I32, value, SEGMENT_NULL.into());
+                let (aperture, zero) =
+                    (self.op(aperture, ValueType::Void, []), self.build.dword(0));
+                let halves = [value, aperture].map(|half| self.choose(is_real, half, zero));
+                Some(self.build.tuple(&halves))
+            }
+            _ => None,
+        }
+    }
+}

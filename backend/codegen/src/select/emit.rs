@@ -1,0 +1,283 @@
+//! Emits one instruction, first moving each source to somewhere that the instruction can read.
+
+use gfxc_mc::{Inst, Operand, Reg, Value, choose_form, is_inline_constant};
+use gfxc_targets::isa::{Data, Op, OperandInfo, OperandKind, RegisterFile, Tag};
+use gfxc_targets::select::{IrOp, Request, ValueType};
+use smallvec::SmallVec;
+
+use super::Selector;
+use super::sources::{Part, Source, Span, What};
+use crate::machine::{Bank, Binding, Constraint, Instruction, Use};
+use crate::uniformity::Level;
+
+/// A source that the instruction may not be able to take as it is.
+struct Pending {
+    position: usize,
+    info: &'static OperandInfo,
+    value: Span,
+    /// `None` for a literal.
+    bank: Option<Bank>,
+    even: bool,
+}
+
+/// Where a result goes.
+#[derive(Clone, Copy)]
+pub enum Destination {
+    Fresh,
+    Variables(Span),
+    Special(RegisterFile),
+}
+
+impl Selector<'_> {
+    /// Returns its first result.
+    pub(super) fn instruction(&mut self, op: Op, sources: &[Source]) -> Source {
+        self.instruction_to(Destination::Fresh, op, sources)
+    }
+
+    pub(super) fn instruction_to(
+        &mut self,
+        destination: Destination,
+        op: Op,
+        sources: &[Source],
+    ) -> Source {
+        self.emit(Request { op, sources, old: None, vcc: None, modifiers: &[] }, destination)[0]
+    }
+
+    pub(super) fn verbatim(&mut self, insts: &[Inst]) {
+        for &inst in insts {
+            self.finish_instruction(Some(inst), self.out.bindings.len(), true);
+        }
+    }
+
+    pub(super) fn bind(
+        &mut self,
+        span: Span,
+        usage: Use,
+        constraint: Constraint,
+        operand: Option<usize>,
+    ) {
+        let first = self.out.vars.len() as u32;
+        for index in 0..usize::from(span.len) {
+            let Part::Var(var) = self.parts_of(span)[index] else {
+                unreachable!("only variables are bound")
+            };
+            self.out.vars.push(var);
+        }
+        let operand = operand.map(|position| position as u8);
+        self.out.bindings.push(Binding { first, count: span.len, usage, constraint, operand });
+    }
+
+    /// Adds an instruction with the bindings made since there were `first_binding`.
+    pub(super) fn finish_instruction(
+        &mut self,
+        inst: Option<Inst>,
+        first_binding: usize,
+        essential: bool,
+    ) {
+        let bindings = first_binding as u32..self.out.bindings.len() as u32;
+        self.out.instructions.push(Instruction { inst, bindings, essential });
+    }
+
+    /// Costs nothing if `from` is not read again.
+    pub(super) fn assign(&mut self, to: Span, from: Span) {
+        let first = self.out.bindings.len();
+        self.bind(from, Use::Consume, Constraint::None, None);
+        self.bind(to, Use::Overwrite, Constraint::None, None);
+        self.finish_instruction(None, first, false);
+    }
+
+    pub(super) fn emit(
+        &mut self,
+        request: Request<Source>,
+        destination: Destination,
+    ) -> [Source; 2] {
+        let Request { op, sources, old, vcc, modifiers } = request;
+        let operands = || op.info().operands().iter().enumerate();
+        let mut inst = Inst::new(op, &[]);
+        modifiers.iter().for_each(|&(modifier, value)| inst.set(modifier, value));
+
+        let mut pending: SmallVec<[Pending; 4]> = SmallVec::new();
+        for ((position, info), &source) in operands().filter(|(_, info)| !info.written).zip(sources)
+        {
+            pending.extend(self.prepare(&mut inst, position, info, source));
+        }
+        if op.is(Tag::Valu) || op.is(Tag::Salu) {
+            self.meet_limits(&inst, &mut pending);
+        }
+        for source in &mut pending {
+            if let Some(bank) = source.bank {
+                source.value = self.in_bank(source.value.into(), source.value.len, bank);
+            }
+        }
+        let old =
+            old.map(|old| self.in_bank(old, op.info().operands()[0].data.dwords(), Bank::Vector));
+        let vcc = vcc.map(|mask| self.in_bank(mask, self.mask_dwords(), Bank::Scalar));
+
+        let first_binding = self.out.bindings.len();
+        for source in pending.iter().filter(|source| source.bank.is_some()) {
+            let constraint = if source.even { Constraint::EvenRegister } else { Constraint::None };
+            self.bind(source.value, Use::Read, constraint, Some(source.position));
+        }
+        old.into_iter().for_each(|old| self.bind(old, Use::Consume, Constraint::None, None));
+        vcc.into_iter().for_each(|mask| self.bind(mask, Use::Read, Constraint::Vcc, None));
+
+        let mut results = [Source::OFF; 2];
+        let mut essential = op.is(Tag::SideEffects) || op.is(Tag::Load) || op.is(Tag::Store);
+        for (index, (position, info)) in operands().filter(|(_, info)| info.written).enumerate() {
+            let dwords = info.dwords(self.mask_dwords());
+            let bank = if info.accepts(OperandKind::Vgpr) { Bank::Vector } else { Bank::Scalar };
+            let span = match destination {
+                Destination::Special(file) => {
+                    inst.operands_mut()[position] = Reg::new(file, 0, dwords).into();
+                    essential = true;
+                    continue;
+                }
+                Destination::Variables(span) => span,
+                Destination::Fresh => self.fresh(bank, dwords),
+            };
+            let is_mask = info.data == Data::LaneMask;
+            // A replayed load reads its address again, and a wave of 64 writes a mask in halves.
+            let early = info.early_clobber || is_mask || (op.is(Tag::Load) && self.target.xnack());
+            let usage = match old {
+                Some(_) if index == 0 => Use::Overwrite,
+                _ if early => Use::WriteEarly,
+                _ => Use::Write,
+            };
+            self.bind(
+                span,
+                usage,
+                if is_mask { Constraint::PreferVcc } else { Constraint::None },
+                Some(position),
+            );
+            results[index] = span.into();
+        }
+        self.finish_instruction(Some(inst), first_binding, essential);
+        results
+    }
+
+    /// Writes a source into `inst`, or says where it has to be.
+    fn prepare(
+        &mut self,
+        inst: &mut Inst,
+        position: usize,
+        info: &'static OperandInfo,
+        source: Source,
+    ) -> Option<Pending> {
+        let dwords = info.dwords(self.mask_dwords());
+        let name = inst.op.name();
+        let operand = &mut inst.operands_mut()[position];
+        operand.neg = source.negate;
+        let what = self.absorb_signs(source.what, info, operand);
+        operand.value = match what {
+            What::Off => Value::Off,
+            What::Special(file) => Value::Reg(Reg::new(file, 0, dwords)),
+            What::Register(reg) => Value::Reg(reg),
+            What::Symbol(symbol) => Value::Symbol(symbol),
+            What::Node(_) | What::Parts(_) | What::Number(_) => {
+                let value = self.resolve(Source::new(what), dwords);
+                let pending =
+                    |bank| Some(Pending { position, info, value, bank, even: source.even });
+                if let Some(bits) = self.constant_of(value).filter(|_| info.data != Data::LaneMask)
+                {
+                    let bits = bits & u64::MAX >> 64u32.saturating_sub(info.data.bits());
+                    operand.value = Value::Constant(bits);
+                    if info.accepts(OperandKind::Immediate)
+                        || (info.accepts(OperandKind::Inline)
+                            && is_inline_constant(self.target, info.data, bits))
+                    {
+                        return None;
+                    }
+                    if dwords == 1 && info.accepts(OperandKind::Literal) {
+                        return pending(None);
+                    }
+                }
+                if info.accepts(OperandKind::Vgpr)
+                    && (self.uses_vectors(value) || !info.accepts(OperandKind::Sgpr))
+                {
+                    return pending(Some(Bank::Vector));
+                }
+                let diverges = matches!(what, What::Node(id) if self.level(id) == Level::Divergent);
+                if diverges && self.uses_vectors(value) {
+                    let role = info.role.name();
+                    self.fail(format!(
+                        "the `{role}` operand of `{name}` must be the same in every lane"
+                    ));
+                } else if !info.accepts(OperandKind::Sgpr) {
+                    self.fail(format!(
+                        "the `{}` operand of `{name}` must be a constant",
+                        info.role.name()
+                    ));
+                }
+                return pending(Some(Bank::Scalar));
+            }
+        };
+        None
+    }
+
+    /// Moves `fneg` and `fabs` into the operand's modifiers.
+    fn absorb_signs(&self, what: What, info: &OperandInfo, operand: &mut Operand) -> What {
+        let (ty, mut id) = match (info.data, what) {
+            (Data::F16, What::Node(id)) if info.neg_abs => (ValueType::F16, id),
+            (Data::F32, What::Node(id)) if info.neg_abs => (ValueType::F32, id),
+            (Data::F64, What::Node(id)) if info.neg_abs => (ValueType::F64, id),
+            _ => return what,
+        };
+        if let Some([inner, ..]) = self.graph.operands_if(id, IrOp::Fneg, ty) {
+            (id, operand.neg) = (inner, !operand.neg);
+        }
+        if let Some([inner, ..]) = self.graph.operands_if(id, IrOp::Fabs, ty) {
+            (id, operand.abs) = (inner, true);
+        }
+        What::Node(id)
+    }
+
+    /// Sends literals and scalars to registers until some encoding can hold the instruction.
+    fn meet_limits(&mut self, inst: &Inst, pending: &mut [Pending]) {
+        let is_vector = inst.op.is(Tag::Valu);
+        loop {
+            let literals = pending.iter().filter(|source| source.bank.is_none()).count();
+            let scalars = pending.iter().filter(|source| source.bank == Some(Bank::Scalar)).count();
+            let is_plain = if is_vector { literals == 0 && scalars < 2 } else { literals < 2 };
+            if is_plain && inst.modifiers().next().is_none() {
+                return;
+            }
+            let Err(refusal) = choose_form(self.target, &mut self.rehearsal(inst, pending)) else {
+                return;
+            };
+            if let Some(literal) = pending.iter_mut().rfind(|source| source.bank.is_none()) {
+                literal.bank = Some(Bank::Scalar);
+                continue;
+            }
+            let can_move = |source: &&mut Pending| {
+                source.bank == Some(Bank::Scalar) && source.info.accepts(OperandKind::Vgpr)
+            };
+            match pending.iter_mut().rfind(can_move) {
+                Some(scalar) => scalar.bank = Some(Bank::Vector),
+                None => return self.fail(format!("`{}`: {refusal}", inst.op.name())),
+            }
+        }
+    }
+
+    /// The instruction with the least convenient registers that allocation could give it.
+    fn rehearsal(&self, inst: &Inst, pending: &[Pending]) -> Inst {
+        let stand_in = |bank, position: usize, dwords| match bank {
+            Bank::Scalar => Reg::sgpr(4 * position as u16, dwords),
+            Bank::Vector => Reg::vgpr(192 + 4 * position as u16, dwords),
+        };
+        let mut inst = *inst;
+        for (position, info) in
+            inst.op.info().operands().iter().enumerate().filter(|(_, info)| info.written)
+        {
+            let bank = if info.accepts(OperandKind::Vgpr) { Bank::Vector } else { Bank::Scalar };
+            inst.operands_mut()[position] =
+                stand_in(bank, position, info.dwords(self.mask_dwords())).into();
+        }
+        for source in pending {
+            if let Some(bank) = source.bank {
+                let reg = stand_in(bank, source.position, source.value.len);
+                inst.operands_mut()[source.position].value = Value::Reg(reg);
+            }
+        }
+        inst
+    }
+}

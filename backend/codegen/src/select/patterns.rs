@@ -1,0 +1,94 @@
+//! Runs the generated pattern matcher on the graph.
+
+use gfxc_targets::Target;
+use gfxc_targets::isa::RegisterFile;
+use gfxc_targets::select::{self, Adjust, IrOp, MAX_IR_OPERANDS, Request, ValueType, Variation};
+
+use super::Selector;
+use super::emit::Destination;
+use super::sources::{Source, What};
+use crate::graph::Id;
+use crate::machine::Bank;
+use crate::uniformity::{Level, as_operand};
+
+impl Selector<'_> {
+    pub(super) fn operation(&mut self, op: IrOp, ty: ValueType, operands: &[Id]) -> Source {
+        let scalar = op.info().variation != Variation::ByLane
+            && operands.iter().all(|&id| as_operand(self.graph, self.levels, id) == Level::Scalar);
+        select::select(self, op, ty, operands, scalar).unwrap_or_else(|| {
+            let (processor, name) = (self.target.processor().name(), op.name());
+            self.fail(format!("{processor} has no instruction for `{name}` with these operands"));
+            Source::number(0)
+        })
+    }
+}
+
+impl select::Graph for Selector<'_> {
+    type Value = Id;
+
+    fn target(&self) -> &Target {
+        self.target
+    }
+
+    fn operands(&self, id: Id, op: IrOp, ty: ValueType) -> Option<[Id; MAX_IR_OPERANDS]> {
+        self.graph.operands_if(id, op, ty)
+    }
+
+    fn constant(&self, id: Id) -> Option<u64> {
+        self.graph.constant(id)
+    }
+
+    fn significant_bits(&self, id: Id) -> u32 {
+        self.graph[id].significant_bits.into()
+    }
+
+    fn is_scalar(&self, id: Id) -> bool {
+        self.level(id) == Level::Scalar
+    }
+
+    fn f32_denormals(&self) -> u8 {
+        self.modes.f32_denormals as u8
+    }
+
+    fn f64_denormals(&self) -> u8 {
+        self.modes.f16_f64_denormals as u8
+    }
+}
+
+impl select::Selector for Selector<'_> {
+    type Source = Source;
+
+    fn value(&self, id: Id) -> Source {
+        id.into()
+    }
+
+    fn number(&self, bits: u64) -> Source {
+        Source::number(bits)
+    }
+
+    fn register(&self, file: RegisterFile) -> Source {
+        Source::new(What::Special(file))
+    }
+
+    fn adjust(&mut self, source: Source, how: Adjust) -> Source {
+        match how {
+            Adjust::Negate => Source { negate: !source.negate, ..source },
+            Adjust::Even => Source { even: true, ..source },
+            Adjust::Vector => self.in_bank(source, 1, Bank::Vector).into(),
+            Adjust::Lo => self.resolve(source, 2).part(0).into(),
+            Adjust::Hi => self.resolve(source, 2).part(1).into(),
+        }
+    }
+
+    fn pair(&mut self, halves: [Source; 2]) -> Source {
+        self.join(halves.into_iter()).into()
+    }
+
+    fn emit(&mut self, request: Request<Source>) -> [Source; 2] {
+        self.emit(request, Destination::Fresh)
+    }
+
+    fn select(&mut self, op: IrOp, ty: ValueType, operands: &[Id]) -> Source {
+        self.operation(op, ty, operands)
+    }
+}
