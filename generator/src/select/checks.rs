@@ -18,10 +18,7 @@ fn applicability(
     let mut reported = false;
     for processor in processors.iter() {
         let when = rule.when.on(processor);
-        let has = |record| {
-            isa.operation_of(record).is_some_and(|operation| isa.has(processor, operation))
-        };
-        let lacking = rule.instructions.iter().find(|named| !has(named.operation));
+        let lacking = rule.lacking(processor, isa);
         if let Some(named) =
             lacking.filter(|_| !rule.optional && !reported && when.can_hold(processor))
         {

@@ -2,6 +2,7 @@
 //! turn them into instructions, and the tables of memory instructions.
 
 mod arithmetic;
+mod book;
 mod checks;
 mod emit;
 mod operations;

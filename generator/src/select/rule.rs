@@ -9,7 +9,8 @@ use super::scope::Scope;
 use super::sequence::{Named, Sequence};
 use super::tree::Tree;
 use crate::rust::camel;
-use crate::{Condition, Processors};
+use crate::isa::Isa;
+use crate::{Condition, Processor, Processors};
 
 /// In the order in which they are tried.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -77,6 +78,12 @@ impl<'a> Rule<'a> {
     /// Rules with lower keys are tried first.
     pub fn precedence(&self) -> impl Ord + use<> {
         (self.root, self.kind, std::cmp::Reverse(self.tree.size()), self.guard.is_none())
+    }
+
+    /// The first of its instructions that a processor does not have.
+    pub fn lacking(&self, processor: &Processor, isa: &Isa) -> Option<&Named<'a>> {
+        let has = |record| isa.operation_of(record).is_some_and(|found| isa.has(processor, found));
+        self.instructions.iter().find(|named| !has(named.operation))
     }
 
     /// Whether it fires for any operands.
