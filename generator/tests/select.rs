@@ -7,7 +7,8 @@ use gfxc_tdl::{Sources, load};
 
 /// The Rust that is generated with `text` added, or the rendered errors.
 fn generate(text: &str) -> Result<String, String> {
-    let mut sources = Sources::from_folders([concat!(env!("CARGO_MANIFEST_DIR"), "/../targets")]).unwrap();
+    let mut sources =
+        Sources::from_folders([concat!(env!("CARGO_MANIFEST_DIR"), "/../targets")]).unwrap();
     sources.add_text("added.tdl", text);
     let outcome = load(&mut sources).and_then(|records| {
         let processors = Processors::read(&records)?;
@@ -23,7 +24,8 @@ fn assert_all_reported(faults: &[(&str, &str)]) {
     let errors = generate(&text).unwrap_err();
     for (line, (rule, expected)) in (1..).zip(faults) {
         let place = format!("added.tdl:{line}:");
-        let found = errors.split("error: ").any(|error| error.contains(expected) && error.contains(&place));
+        let found =
+            errors.split("error: ").any(|error| error.contains(expected) && error.contains(&place));
         assert!(found, "{rule}\nshould give {expected:?}:\n{errors}");
     }
 }
@@ -53,7 +55,10 @@ fn rules_that_cannot_work_are_refused() {
     assert_all_reported(&[
         ("def : Pattern<xor(xor(i32 a, b), c), v_xor3_b32(a, b, c)>;", "has no `v_xor3_b32`"),
         ("def : Pattern<udiv(i32, i32), v_add_nc_u32>;", "can never fire"),
-        ("def : Pattern<add(i32 a, 9), v_add_nc_u32(a, 9)> { let when = wave32 && wave64; }", "no processor"),
+        (
+            "def : Pattern<add(i32 a, 9), v_add_nc_u32(a, 9)> { let when = wave32 && wave64; }",
+            "no processor",
+        ),
         ("extend ir { def lonely : IrOperation<[i32], i32>; }", "no rule handles `lonely`"),
     ]);
 }

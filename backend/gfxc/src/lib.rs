@@ -82,21 +82,3 @@ fn code_object_version(module: &gfxc_ir::Module) -> Result<Option<u32>, Error> {
         _ => Err(Error::new(ErrorKind::Input, format!("the flag `{FLAG}` must be 500 or 600"))),
     }
 }
-
-/// Stands in until the crate of this name has its entry point.
-#[allow(dead_code)]
-mod gfxc_codegen {
-    pub struct Options<'a> {
-        pub optimize: bool,
-        pub contract: bool,
-        pub features: &'a str,
-    }
-
-    pub fn compile(
-        _: gfxc_ir::Module,
-        _: &gfxc_targets::Target,
-        _: &Options,
-    ) -> gfxc_ir::Result<gfxc_mc::object::Module> {
-        Err(gfxc_ir::Error::new(0, "this build has no code generator"))
-    }
-}

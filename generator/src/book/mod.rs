@@ -18,7 +18,8 @@ const LIST_END: &str = "<!-- to here -->";
 
 /// Every generated page, in the order of the table of contents.
 pub fn pages(model: &Model) -> Result<Vec<Page>, Diagnostics> {
-    let pages = vec![model.processors.page()?];
+    let mut pages = vec![model.processors.page()?];
+    pages.extend(model.selection.pages(&model.processors, &model.isa)?);
     Ok(pages)
 }
 

@@ -58,14 +58,25 @@ impl<'a> Selection<'a> {
         self.rules.iter().filter(move |rule| self.operations[rule.root.0].record == operation)
     }
 
-    fn describe_support(&self, intrinsic: &Intrinsic<'a>, processors: &Processors, isa: &Isa) -> String {
+    fn describe_support(
+        &self,
+        intrinsic: &Intrinsic<'a>,
+        processors: &Processors,
+        isa: &Isa,
+    ) -> String {
         let supports = |processor: &&Processor| {
-            let applies = |rule: &Rule| rule.when.can_hold(processor) && rule.lacking(processor, isa).is_none();
+            let applies = |rule: &Rule| {
+                rule.when.can_hold(processor) && rule.lacking(processor, isa).is_none()
+            };
             intrinsic.when.can_hold(processor)
-                && intrinsic.operation.is_none_or(|operation| self.rules_for(operation).any(applies))
+                && intrinsic
+                    .operation
+                    .is_none_or(|operation| self.rules_for(operation).any(applies))
         };
         let (with, without): (Vec<_>, Vec<_>) = processors.iter().partition(supports);
-        let list = |some: &[&Processor]| some.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ");
+        let list = |some: &[&Processor]| {
+            some.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ")
+        };
         match without.len() {
             0 => "all".to_owned(),
             lacking if lacking < with.len() => format!("all but {}", list(&without)),
@@ -74,14 +85,24 @@ impl<'a> Selection<'a> {
     }
 
     fn operation_row(&self, operation: &IrOperation<'a>) -> OperationRow<'a> {
-        let names = |types: &[super::operations::Type]| types.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ");
+        let names = |types: &[super::operations::Type]| {
+            types.iter().map(|ty| ty.name()).collect::<Vec<_>>().join(", ")
+        };
         let rules = || self.rules_for(operation.record);
         OperationRow {
-            signature: format!("{}({}) -> {}", operation.name(), names(&operation.operands), operation.result.name()),
+            signature: format!(
+                "{}({}) -> {}",
+                operation.name(),
+                names(&operation.operands),
+                operation.result.name()
+            ),
             types: if operation.is_generic() { names(&operation.types) } else { String::new() },
             doc: operation.record.doc(),
             is_rewritten: rules().any(|rule| rule.kind == Kind::Rewrite && rule.is_total()),
-            instructions: rules().flat_map(|rule| &rule.instructions).map(|it| it.operation.name()).collect(),
+            instructions: rules()
+                .flat_map(|rule| &rule.instructions)
+                .map(|it| it.operation.name())
+                .collect(),
         }
     }
 }

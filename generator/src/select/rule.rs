@@ -8,8 +8,8 @@ use super::operations::{IrOperation, Type};
 use super::scope::Scope;
 use super::sequence::{Named, Sequence};
 use super::tree::Tree;
-use crate::rust::camel;
 use crate::isa::Isa;
+use crate::rust::camel;
 use crate::{Condition, Processor, Processors};
 
 /// In the order in which they are tried.

@@ -35,7 +35,6 @@ pub struct Allocation {
     pub blocks: Vec<Block>,
     /// By bank: one more than the highest register used.
     pub registers: [u32; 2],
-    pub uses_vcc: bool,
     /// By bank: how many spill slots are needed.
     pub slots: [u32; 2],
 }
@@ -114,7 +113,6 @@ pub fn allocate(
             count(scalar.iter().take_while(|&register| register < VCC).last()),
             count(vector.iter().last()),
         ],
-        uses_vcc: scalar.contains(VCC),
         slots: allocator.slots.counts,
     })
 }
