@@ -6,6 +6,7 @@ use std::sync::Arc;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::expand::Rank;
+use super::stale::Reading;
 use super::{Eval, Evaluator, Failed, Memo};
 use crate::records::Members;
 use crate::value::Data;
@@ -26,8 +27,7 @@ pub struct Nest {
     removed_classes: Vec<ClassId>,
     /// An error kept some members from being declared, so an unknown name may be no fault.
     pub incomplete: bool,
-    /// The fields that members have read: the reader, the slot and the place.
-    pub readers: Vec<(RecordId, usize, Span)>,
+    pub readings: Vec<Reading>,
     pub merged: Memo<Option<Arc<Members>>>,
 }
 
@@ -269,7 +269,7 @@ impl Evaluator<'_> {
     }
 
     /// A text that is equal for equal values of one type.
-    fn identity(&mut self, value: &Data, span: Span) -> Eval<String> {
+    pub(super) fn identity(&mut self, value: &Data, span: Span) -> Eval<String> {
         let mut text = String::new();
         let _ = match value {
             Data::Unset => write!(text, "?,"),
@@ -292,33 +292,5 @@ impl Evaluator<'_> {
         };
         self.spend(text.len(), span)?;
         Ok(text)
-    }
-
-    /// A member is evaluated once, where it is written. If it read a field that an heir then changes, the heir
-    /// would silently keep a stale member.
-    pub(super) fn check_inherited_readers(&mut self, id: RecordId) -> Eval<()> {
-        let ancestors: Vec<RecordId> =
-            self.lineage(id).skip(1).filter(|&id| !self.node(id).nest.readers.is_empty()).collect();
-        for ancestor in ancestors {
-            for (reader, slot, span) in self.node(ancestor).nest.readers.clone() {
-                let name = self.node(ancestor).layout.slots[slot].name.clone();
-                let Some(&own_slot) = self.node(id).layout.by_name.get(&name) else { continue };
-                let (theirs, ours) = (self.field(ancestor, slot)?, self.field(id, own_slot)?);
-                if self.identity(&theirs.value, span)? == self.identity(&ours.value, span)? {
-                    continue;
-                }
-                let members = self.members(id)?.unwrap_or_default();
-                self.spend(members.list.len() / 8, span)?;
-                if members.list.contains(&reader) {
-                    let (heir, member) = (self.title(id), self.title(reader));
-                    let message = format!(
-                        "`{heir}` changes `{name}`, but inherits `{member}`, which holds the old value"
-                    );
-                    let error = Diagnostic::error(span, message).label(ours.span, "the new value");
-                    self.report(error.help(format!("replace or remove `{member}` in `{heir}`")));
-                }
-            }
-        }
-        Ok(())
     }
 }

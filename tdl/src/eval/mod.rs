@@ -20,6 +20,7 @@ mod quote;
 mod report;
 mod scope;
 mod sketch;
+mod stale;
 mod terms;
 mod types;
 
@@ -244,7 +245,7 @@ impl<'a> Evaluator<'a> {
         let top_level: Vec<RecordId> = self.top_level.iter().map(|entry| entry.1).collect();
         self.check_distinct_keys(&top_level);
         for index in 0..next {
-            let _ = self.check_inherited_readers(RecordId(index as u32));
+            let _ = self.check_inherited_readings(RecordId(index as u32));
         }
     }
 

@@ -176,8 +176,12 @@ impl<'a> Quoter<'_, 'a> {
                     return Ok(None);
                 };
                 self.evaluator.build(id)?;
-                let slot = self.evaluator.node(id).layout.by_name.get(&name.value).copied();
-                slot.map(|slot| self.evaluator.read_field(id, slot, term.span)).transpose()
+                let node = self.evaluator.node(id);
+                let Some(&slot) = node.layout.by_name.get(&name.value) else { return Ok(None) };
+                if node.owner.is_some() {
+                    self.evaluator.note_reading(id, slot, term.span);
+                }
+                self.evaluator.read_field(id, slot, term.span).map(Some)
             }
             TermKind::Index(list, index) => {
                 let Some(Stored { value: Data::List(_), .. }) = self.known(list)? else {

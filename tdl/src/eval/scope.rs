@@ -195,11 +195,7 @@ impl<'a> Evaluator<'a> {
             Meaning::Literal(value) => Ok(Stored { value, span }),
             Meaning::Parameter(id, slot) => self.read_field(id, slot, span),
             Meaning::Field(id, slot) => {
-                let mut creators =
-                    std::iter::successors(self.context.record, |&record| self.node(record).creator);
-                if let Some(member) = creators.find(|&record| self.node(record).owner == Some(id)) {
-                    self.node_mut(id).nest.readers.push((member, slot, span));
-                }
+                self.note_reading(id, slot, span);
                 self.read_field(id, slot, span)
             }
             Meaning::Earlier(id, slot, _) if self.sketch == Some(id) => {

@@ -257,6 +257,10 @@ impl<'a> Evaluator<'a> {
         };
         self.build(id)?;
         if let Some(&slot) = self.node(id).layout.by_name.get(&name.value) {
+            // `old.size` and `old.part.size` mean that very record; a bare member's name follows replacement.
+            if self.node(id).owner.is_some() && !matches!(operand.kind, TermKind::Field(..)) {
+                self.note_reading(id, slot, span);
+            }
             return self.read_field(id, slot, span);
         } else if let Some(member) = self.member_named(id, &name.value) {
             return Ok(Stored { value: Data::Record(member), span });
