@@ -3,8 +3,8 @@
 pub mod isa;
 mod occupancy;
 mod processor;
-pub mod sync;
 pub mod select;
+pub mod sync;
 mod target;
 
 mod facts {

@@ -30,14 +30,14 @@ pub(crate) fn truncate(data: Data, bits: u64) -> Option<u64> {
 #[inline]
 pub(crate) fn type_of(inst: &Inst, info: &OperandInfo) -> Data {
     if !inst.op.is(Tag::Mixed) {
-        return info.data;
+        return info.constants;
     }
     let source = [Role::Src0, Role::Src1, Role::Src2].iter().position(|&role| role == info.role);
     let halves = inst.get(Modifier::OpSelHi).unwrap_or(0);
-    if source.is_some_and(|source| halves >> source & 1 == 0) { Data::F32 } else { info.data }
+    if source.is_some_and(|source| halves >> source & 1 == 0) { Data::F32 } else { info.constants }
 }
 
-/// Whether a 64-bit literal can follow this layout.
+/// Whether this layout gets a 64-bit literal without asking for one.
 #[inline]
 pub(crate) fn takes_long_literal(target: &Target, layout: &Layout) -> bool {
     layout.bytes == 4 && target.facts().long_literal_code != 0
@@ -68,7 +68,9 @@ pub(crate) fn literal_for(
     long_allowed: bool,
 ) -> Option<Literal> {
     let short = narrow(data, bits).map(Literal::Short);
-    let long = (long_allowed && data.constant_bits() == 64).then_some(Literal::Long(bits));
+    let asked = size == Some(LiteralSize::Bits64);
+    let long =
+        ((long_allowed || asked) && data.constant_bits() == 64).then_some(Literal::Long(bits));
     match size {
         Some(LiteralSize::Bits32) => short,
         Some(LiteralSize::Bits64) => long,

@@ -10,7 +10,7 @@ use gfxc_targets::isa::{
 };
 
 use crate::constant::{Literal, operand_for, takes_long_literal, type_of};
-use crate::fill::{HIGH_HALF, SCALAR_CODES, fill, width_of};
+use crate::fill::{HIGH_HALF, NOT_VCC, fill, width_of};
 use crate::{Error, Inst, Operand, Packet, Problem, Reg, Value, pair};
 
 /// Decodes the instruction at the start of `bytes`, and returns it with its size.
@@ -92,10 +92,10 @@ impl Reader<'_> {
         match slot.placement {
             Placement::Off => return Some(Operand::OFF),
             Placement::Vcc => return Some(Reg::vcc(width).into()),
-            Placement::VccOrCoded if code & SCALAR_CODES == 0 => {
+            Placement::VccOrCoded if code & NOT_VCC == 0 => {
                 return Some(Reg::vcc(width).into());
             }
-            Placement::VccOrCoded => return self.scalar_register(code & !SCALAR_CODES, width),
+            Placement::VccOrCoded => return self.scalar_register(code & !NOT_VCC, width),
             Placement::Trailing => {
                 let literal = self.literal(info.data.constant_bits() == 64)?;
                 return Some(Operand::new(operand_for(info.data, literal, true).value));

@@ -2,7 +2,7 @@
 //! hardware can run the result.
 
 use gfxc_targets::isa::{
-    Data, Extent, Fields, Layout, Modifier, Opcode, OperandInfo, OperandKind, OperandSlot,
+    Data, Extent, Fields, Form, Layout, Modifier, Opcode, OperandInfo, OperandKind, OperandSlot,
     Placement, RegisterFile, RegisterNaming, Role, Tag, inline_code,
 };
 use gfxc_targets::{HalfRegisters, Target};
@@ -10,8 +10,8 @@ use gfxc_targets::{HalfRegisters, Target};
 use crate::constant::{Literal, literal_for, takes_long_literal, truncate, type_of};
 use crate::{Error, Inst, Operand, Problem, Reg, Value};
 
-/// Operand codes below this name registers that can be written.
-pub(crate) const SCALAR_CODES: u32 = 128;
+/// The bit of an SDWA comparison's result that says it is not `vcc`.
+pub(crate) const NOT_VCC: u32 = 128;
 /// The bit of a vector register's number that picks the half, in the short forms.
 pub(crate) const HIGH_HALF: u32 = 128;
 
@@ -55,8 +55,13 @@ pub(crate) fn fill(
         place().map_err(|problem| problem.in_operand(inst.op, info.role))?;
     }
     if inst.op.is(Tag::Valu) {
-        let limit = if inst.op.is(Tag::OneScalar) { 1 } else { target.facts().constant_bus_limit };
-        if scalar_registers_read(target, inst) + u32::from(filled.literal.is_some()) > limit {
+        if inst.op.is(Tag::Packed) && target.facts().packed_scalars_are_single {
+            check_packed_scalars(inst)?;
+        }
+        let limit = if opcode.one_scalar { 1 } else { target.facts().constant_bus_limit };
+        if count_distinct(scalar_sources(target, inst)) + u32::from(filled.literal.is_some())
+            > limit
+        {
             return Err(Problem::ConstantBus(limit as u8).of(inst.op));
         }
     }
@@ -124,7 +129,13 @@ fn fill_operand(
                 RegisterFile::Agpr => OperandKind::Agpr,
                 _ => OperandKind::Sgpr,
             })?;
-            let code = register_code(target, reg, width_of(target, inst, info))?;
+            let code = register_code(
+                target,
+                filled.layout.form,
+                reg,
+                width_of(target, inst, info),
+                info.written,
+            )?;
             vector = reg.is_vector();
             if vector {
                 // Where only accumulation registers are accepted, no flag is needed.
@@ -181,9 +192,17 @@ fn fill_operand(
     Ok(())
 }
 
-fn register_code(target: &Target, reg: Reg, width: u8) -> Result<u32, Problem> {
-    let file = target.instruction_set().registers(reg.file).ok_or(Problem::NoSuchRegister)?;
-    if reg.file == RegisterFile::Null && reg.index == 0 {
+fn register_code(
+    target: &Target,
+    form: Form,
+    reg: Reg,
+    width: u8,
+    written: bool,
+) -> Result<u32, Problem> {
+    let file = target.instruction_set().registers(reg.file);
+    let file = file.filter(|file| file.forms.contains(form)).ok_or(Problem::NoSuchRegister)?;
+    // A result of any size can be discarded, but nothing wider than a pair reads as zero.
+    if reg.file == RegisterFile::Null && reg.index == 0 && (width <= 2 || written) {
         return Ok(file.code.into());
     }
     if reg.dwords != width || width == 0 {
@@ -232,17 +251,13 @@ fn scalar_code(
     let means_off = slot.kinds.contains(OperandKind::Off) && code == u32::from(slot.off_code);
     let shares_lds = reg.file == RegisterFile::LdsDirect
         && !(info.role == Role::Src0 && slot.kinds.contains(OperandKind::Vgpr));
-    if code & !slot.placed != 0
-        || reserved
-        || means_off
-        || shares_lds
-        || (info.written && code >= SCALAR_CODES)
-    {
+    if code & !slot.placed != 0 || reserved || means_off || shares_lds {
         return Err(Problem::WrongKind);
     }
     Ok(match slot.placement {
         Placement::VccOrCoded if (reg.file, reg.index) == (RegisterFile::Vcc, 0) => 0,
-        Placement::VccOrCoded => code | SCALAR_CODES,
+        Placement::VccOrCoded if code < NOT_VCC => code | NOT_VCC,
+        Placement::VccOrCoded => return Err(Problem::WrongKind),
         _ => code,
     })
 }
@@ -286,32 +301,52 @@ fn add_literal(
         return Err(Problem::TooManyLiterals);
     }
     let facts = target.facts();
-    Ok(if matches!(literal, Literal::Long(_)) {
-        facts.long_literal_code
-    } else {
-        facts.literal_code
-    })
+    match literal {
+        Literal::Long(_) if facts.long_literal_code == 0 => Err(Problem::ConstantOutOfRange),
+        Literal::Long(_) => Ok(facts.long_literal_code),
+        _ => Ok(facts.literal_code),
+    }
 }
 
-/// How many different scalar registers a vector instruction takes over the constant bus.
-fn scalar_registers_read(target: &Target, inst: &Inst) -> u32 {
+fn check_packed_scalars(inst: &Inst) -> Result<(), Error> {
+    let high = inst.get(Modifier::OpSel).unwrap_or(0) | inst.get(Modifier::OpSelHi).unwrap_or(-1);
+    for (source, (operand, info)) in
+        inst.operands().iter().zip(inst.op.info().operands()).skip(1).enumerate()
+    {
+        if info.data.dwords() == 2
+            && high >> source & 1 == 1
+            && operand.as_reg().is_some_and(|reg| reg.file == RegisterFile::Sgpr)
+        {
+            return Err(Problem::SourceModifier("the high element of a scalar")
+                .in_operand(inst.op, info.role));
+        }
+    }
+    Ok(())
+}
+
+/// The scalar registers that a vector instruction takes over the constant bus.
+pub(crate) fn scalar_sources<'a>(
+    target: &Target,
+    inst: &'a Inst,
+) -> impl Iterator<Item = Reg> + Clone + use<'a> {
     let info = inst.op.info();
-    let on_bus = |(operand, about): (&Operand, &OperandInfo)| {
+    let on_bus = move |(operand, about): (&Operand, &OperandInfo)| {
         let reg = operand.as_reg().filter(|reg| about.read && !reg.is_vector())?;
         // A lane number in `m0` takes another path.
+        let lane_number =
+            about.role == Role::Src1 && inst.op.is(Tag::CrossLane) && !inst.op.is(Tag::Permlane);
         let free = matches!(reg.file, RegisterFile::Null | RegisterFile::LdsDirect)
-            || (reg == Reg::M0
-                && about.role == Role::Src1
-                && inst.op.is(Tag::CrossLane)
-                && !inst.op.is(Tag::Permlane));
+            || (reg == Reg::M0 && lane_number);
         (!free).then_some(reg)
     };
     let implied = [Reg::vcc(target.lane_mask_dwords() as u8), Reg::M0]
         .into_iter()
         .filter(|reg| info.reads.contains(reg.file));
-    let all = inst.operands().iter().zip(info.operands()).filter_map(on_bus).chain(implied);
-    all.clone()
-        .enumerate()
-        .filter(|&(index, reg)| !all.clone().take(index).any(|earlier| earlier == reg))
-        .count() as u32
+    inst.operands().iter().zip(info.operands()).filter_map(on_bus).chain(implied)
+}
+
+pub(crate) fn count_distinct(all: impl Iterator<Item = Reg> + Clone) -> u32 {
+    let is_new =
+        |&(index, reg): &(usize, Reg)| !all.clone().take(index).any(|earlier| earlier == reg);
+    all.clone().enumerate().filter(is_new).count() as u32
 }

@@ -1,11 +1,11 @@
 //! Two vector instructions that are issued together and share one encoding.
 
 use gfxc_targets::Target;
-use gfxc_targets::isa::{Form, Role};
+use gfxc_targets::isa::{Form, Op, Role};
 
 use crate::encode::fill_form;
-use crate::fill::Filled;
-use crate::{Error, Inst, Problem};
+use crate::fill::{Filled, count_distinct, scalar_sources};
+use crate::{Error, Inst, Problem, Reg};
 
 /// The forms of the first and the second half, shortest first.
 pub(crate) const FORMS: [[Form; 2]; 2] = [[Form::DualX, Form::DualY], [Form::Dual3X, Form::Dual3Y]];
@@ -51,7 +51,41 @@ fn fill_both(
             return refuse("their results overlap");
         }
     }
+    let facts = target.facts();
+    let scalars =
+        count_distinct(scalar_sources(target, first).chain(scalar_sources(target, second)));
+    if scalars + u32::from(x.literal.or(y.literal).is_some()) > facts.constant_bus_limit {
+        return Err(Problem::ConstantBus(facts.constant_bus_limit as u8).of(second.op));
+    }
+    let two_moves = [first.op, second.op] == [Op::VMovB32; 2];
+    if x.opcode.any_bank || (two_moves && facts.dual_moves_ignore_banks) {
+        return Ok([x, y]);
+    }
+    let addend_banks =
+        if forms == FORMS[0] { facts.dual_addend_banks } else { facts.dual_source_banks };
+    for (role, banks) in [
+        (Role::Src0, facts.dual_source_banks),
+        (Role::Src1, facts.dual_source_banks),
+        (Role::Src2, addend_banks),
+    ] {
+        let Some((ours, theirs)) = vector_source(first, role).zip(vector_source(second, role))
+        else {
+            continue;
+        };
+        let clash = ours.indices().any(|a| {
+            theirs.indices().any(|b| a.abs_diff(b).checked_rem(banks as usize) == Some(0))
+        });
+        if clash && !(ours == theirs && facts.dual_shares_sources) {
+            return refuse("two sources are in the same register bank");
+        }
+    }
     Ok([x, y])
+}
+
+/// An accumulating result counts as the third source.
+fn vector_source(inst: &Inst, role: Role) -> Option<Reg> {
+    let accumulates = role == Role::Src2 && inst.op.info().operands().first()?.read;
+    inst.operand(if accumulates { Role::Dst } else { role })?.as_reg().filter(|reg| reg.is_vector())
 }
 
 /// Whether the second half's result lacks its lowest bit, which is then the opposite of the first's.

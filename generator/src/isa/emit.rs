@@ -14,7 +14,7 @@ use super::format::{Format, MAX_RESERVED};
 use super::interner::Runs;
 use super::layout::{FLAGS, ModifierSlot, OperandSlot};
 use super::syntax::Spelling;
-use super::{InstructionSet, Isa, Layout, emit_operations};
+use super::{InstructionSet, Isa, Layout, Opcode, emit_operations};
 use crate::rust::{camel, int};
 
 /// Marks an empty place in an index.
@@ -193,9 +193,9 @@ impl Isa<'_> {
         let variants: Vec<_> =
             self.operations.iter().map(|operation| operation.variant()).collect();
         let rows = self.shared.opcodes.iter().map(|opcode| {
-            let (op, code) = (&variants[opcode.operation], opcode.code);
+            let (op, Opcode { code, one_scalar, any_bank, .. }) = (&variants[opcode.operation], opcode);
             let (mnemonic, layouts) = (texts.add(opcode.mnemonic), run(index, &opcode.layouts));
-            quote!(Opcode { op: Op::#op, code: #code, mnemonic: #mnemonic, layouts: #layouts })
+            quote!(Opcode { op: Op::#op, code: #code, one_scalar: #one_scalar, any_bank: #any_bank, mnemonic: #mnemonic, layouts: #layouts })
         });
         table("OPCODES", "Opcode", rows)
     }
@@ -212,7 +212,8 @@ impl Isa<'_> {
             let registers = (0..files).map(|file| {
                 option(set.registers.iter().find(|row| row.file.index == file).map(|row| {
                     let (text, naming, code, count) = (texts.add(row.text), camel(row.naming.name), row.code, row.count);
-                    quote!(Registers { text: #text, naming: RegisterNaming::#naming, code: #code, count: #count })
+                    let forms = int(if row.only_in.is_empty() { u32::MAX.into() } else { super::bit_set(&row.only_in) });
+                    quote!(Registers { text: #text, naming: RegisterNaming::#naming, code: #code, count: #count, forms: Forms(#forms) })
                 }))
             });
             quote!(InstructionSet {
@@ -327,9 +328,9 @@ fn operand_slot(slot: &OperandSlot) -> TokenStream {
 
 fn modifier_slot(slot: &ModifierSlot) -> TokenStream {
     let (modifier, syntax, field) = (camel(slot.modifier.name), int(slot.syntax), int(slot.field));
-    let ModifierSlot { shift, bias, fixed_mask, fixed_value, positional, .. } = slot;
+    let ModifierSlot { shift, bias, fixed_mask, fixed_value, positional, implied, .. } = slot;
     quote!(ModifierSlot {
         modifier: Modifier::#modifier, syntax: #syntax, field: #field, shift: #shift, bias: #bias,
-        fixed_mask: #fixed_mask, fixed_value: #fixed_value, positional: #positional
+        fixed_mask: #fixed_mask, fixed_value: #fixed_value, positional: #positional, implied: #implied
     })
 }

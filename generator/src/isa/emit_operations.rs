@@ -83,12 +83,13 @@ pub(super) fn emit(isa: &Isa, texts: &mut Texts) -> Result<TokenStream> {
 }
 
 fn operand(operand: &Operand) -> TokenStream {
-    let [role, data, extent] =
-        [operand.role, operand.data, operand.extent].map(|member| camel(member.name));
+    let [role, data, constants, extent] =
+        [operand.role, operand.data, operand.constants, operand.extent]
+            .map(|member| camel(member.name));
     let kinds = int(bit_set(&operand.kinds));
     let Operand { read, written, neg_abs, early_clobber, .. } = operand;
     quote!(OperandInfo {
-        role: Role::#role, data: Data::#data, kinds: Kinds(#kinds), extent: Extent::#extent,
+        role: Role::#role, data: Data::#data, constants: Data::#constants, kinds: Kinds(#kinds), extent: Extent::#extent,
         read: #read, written: #written, neg_abs: #neg_abs, early_clobber: #early_clobber
     })
 }

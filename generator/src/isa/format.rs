@@ -149,6 +149,7 @@ pub struct Encoding<'a> {
     pub offset: u16,
     pub suffix: &'a str,
     pub widest: u32,
+    pub widest_source: u32,
     pub slots: Vec<Slot<'a>>,
     pub fixed: Vec<(&'a str, u32)>,
 }
@@ -174,6 +175,7 @@ impl<'a> Encoding<'a> {
             offset: record.get("offset")?,
             suffix: record.get("suffix")?,
             widest: record.get("widest")?,
+            widest_source: record.get("widest_source")?,
             slots: Slot::read_list(record)?,
             fixed: fixed
                 .map(|fixed| Ok((fixed.get("field")?, fixed.get("value")?)))

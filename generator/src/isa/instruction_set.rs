@@ -17,7 +17,11 @@ pub struct Opcode<'a> {
     pub space: &'a str,
     pub code: u16,
     pub mnemonic: &'a str,
-    /// In the order of `enum Form`.
+    /// Whether it may read only one scalar value.
+    pub one_scalar: bool,
+    /// Whether, as the first of a pair, it lifts the rules about register banks.
+    pub any_bank: bool,
+    /// In the order in which they are tried.
     pub layouts: Vec<usize>,
 }
 
@@ -64,7 +68,9 @@ struct Reader<'r, 'a> {
     /// In the order of `enum Form`.
     encodings: Vec<Encoding<'a>>,
     /// The layouts for a shape of operation, a space and a set of forms left out.
-    bound: FxHashMap<(usize, &'a str, u64), Vec<usize>>,
+    bound: FxHashMap<(usize, Option<usize>, &'a str, u64), Vec<usize>>,
+    /// Operations that a modifier's syntax names, and that therefore share no layouts by shape.
+    singled_out: Vec<Record<'a>>,
 }
 
 impl<'a> InstructionSet<'a> {
@@ -152,7 +158,15 @@ impl<'r, 'a> Reader<'r, 'a> {
         let encodings = processor.members_of("Encoding").map(|row| Encoding::read(row, shared));
         let mut encodings = encodings.collect::<Result<Vec<_>>>()?;
         encodings.sort_by_key(|encoding| encoding.form.index);
-        Ok(Reader { operations, shared, context, encodings, bound: FxHashMap::default() })
+        let singled_out = context.rules.iter().flat_map(|rule| &rule.only).copied().collect();
+        Ok(Reader {
+            operations,
+            shared,
+            context,
+            encodings,
+            singled_out,
+            bound: FxHashMap::default(),
+        })
     }
 
     fn operation(&self, row: Record<'a>) -> Result<&'r Operation<'a>> {
@@ -170,7 +184,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         let operation = self.operation(row)?;
         let mnemonic = mnemonics.get(&operation.index).copied().unwrap_or(operation.name);
         let (space, without) = (row.get("space")?, row.get::<Vec<Member>>("without")?);
-        let twin = operation.returning.filter(|_| row.get("returns").unwrap_or(true));
+        let twin = if row.get("returns")? { operation.returning } else { None };
         let both = std::iter::once(operation).chain(twin.map(|index| &self.operations[index]));
         let both: Vec<_> = both.collect();
         let left_out =
@@ -197,14 +211,23 @@ impl<'r, 'a> Reader<'r, 'a> {
         mnemonic: &'a str,
         left_out: u64,
     ) -> Result<usize> {
-        let key = (operation.shape, space, left_out);
-        let layouts = match self.bound.get(&key) {
+        let singled_out = self.singled_out.contains(&operation.record).then_some(operation.index);
+        let key = (operation.shape, singled_out, space, left_out);
+        let mut layouts = match self.bound.get(&key) {
             Some(layouts) => layouts.clone(),
             None => {
                 let layouts = self.bind(operation, space, left_out)?;
                 self.bound.entry(key).or_insert(layouts).clone()
             }
         };
+        if space == "dual" {
+            let order: Vec<Member> = row.get("forms")?;
+            layouts.sort_by_key(|&id| {
+                order.iter().position(|&form| form == self.shared.layouts[id].form)
+            });
+        }
+        let any_bank = space == "dual" && row.get("any_bank")?;
+        let one_scalar = operation.is("one_scalar") && row.get("one_scalar").unwrap_or(true);
         if layouts.is_empty() {
             return Err(row.error(format!(
                 "no encoding of `{space}` holds the operands of `{}`",
@@ -227,6 +250,8 @@ impl<'r, 'a> Reader<'r, 'a> {
             space,
             code,
             mnemonic,
+            one_scalar,
+            any_bank,
             layouts,
         }))
     }

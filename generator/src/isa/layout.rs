@@ -45,6 +45,7 @@ pub struct ModifierSlot<'a> {
     pub fixed_mask: u8,
     pub fixed_value: u8,
     pub positional: bool,
+    pub implied: bool,
 }
 
 /// One form of some operations: everything about their encoding but the opcode.
@@ -92,7 +93,10 @@ impl<'a> Layout<'a> {
         context: &Context<'a>,
         shared: &Shared<'a>,
     ) -> Result<Option<Self>> {
-        if operation.widest() > encoding.widest {
+        let too_wide = |operand: &Operand| {
+            operand.read && !operand.is_lane_mask() && operand.bits > encoding.widest_source
+        };
+        if operation.widest() > encoding.widest || operation.operands.iter().any(too_wide) {
             return Ok(None);
         }
         for &index in &encoding.formats {
@@ -139,7 +143,8 @@ impl<'b, 'a> Binder<'b, 'a> {
             self.take(field, placed, self.encoding.record)?;
             self.pin(field, placed, value);
         }
-        // Assemblers disagree on what fills the field of an operand that is not there.
+        // Assemblers disagree on what fills the field of an operand that is not there. With no
+        // operands at all, that field may still announce another word.
         let roles = self
             .format
             .record
@@ -147,7 +152,10 @@ impl<'b, 'a> Binder<'b, 'a> {
             .enum_named("Role")
             .map_or(&[][..], |roles| &roles.variants);
         for (field, &taken) in self.format.fields.iter().zip(&self.taken) {
-            if taken == 0 && roles.iter().any(|role| *role.name == *field.name) {
+            if taken == 0
+                && !operands.is_empty()
+                && roles.iter().any(|role| *role.name == *field.name)
+            {
                 self.free |= field.spread(u32::MAX);
             }
         }
@@ -157,7 +165,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             form: self.encoding.form,
             format,
             offset: self.encoding.offset,
-            suffix: self.encoding.suffix,
+            suffix: if operands.is_empty() { "" } else { self.encoding.suffix },
             mask: self.format.mask | in_fields & !self.free,
             value: self.value,
             operands,
@@ -209,6 +217,8 @@ impl<'b, 'a> Binder<'b, 'a> {
             slot.role == operand.role
                 && slot.kinds.iter().any(|kind| operand.kinds.contains(kind))
                 && (slot.placement.name != "vcc" || operand.is_lane_mask())
+                && (slot.placement.name == "trailing")
+                    == matches!(operand.kinds[..], [kind] if kind.name == "literal")
                 && self.format.field(slot.field).is_none_or(|field| self.taken[field] == 0)
         })
     }
@@ -247,7 +257,8 @@ impl<'b, 'a> Binder<'b, 'a> {
         let scalar = self.flag("scalar", source);
         let on =
             self.flag(&format!("{}_on", operand.role.name), includes(&kinds, "off").then_some(0));
-        let sext = self.flag("sext", source.filter(|_| !operand.neg_abs));
+        let sext = self
+            .flag("sext", source.filter(|_| !operand.neg_abs || operand.data != operand.constants));
         bound.flags =
             [self.flag("neg", signed), self.flag("abs", signed), sext, scalar, acc, on, None];
         if includes(&kinds, "vgpr")
@@ -261,7 +272,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             )));
         }
         bound.half_in_register =
-            self.format.half_in_register && self.context.has_half_registers && operand.bits == 16;
+            self.format.half_in_register && self.context.has_half_registers && operand.halves;
         if includes(&kinds, "immediate") && !includes(&kinds, "label") {
             let name = self.operation.immediate;
             let missing = || {
@@ -276,17 +287,21 @@ impl<'b, 'a> Binder<'b, 'a> {
     }
 
     fn modifiers(&mut self) -> Result<Vec<ModifierSlot<'a>>> {
-        let mut slots: Vec<ModifierSlot> = Vec::new();
+        let (mut slots, mut settled) = (Vec::new(), Vec::new());
         for rule in self.context.rules.iter().rev() {
             if !rule.applies_in(self.encoding.space, self.encoding.form)
                 || !rule.applies_to(self.operation)
-                || slots.iter().any(|slot| slot.modifier == rule.modifier)
+                || settled.contains(&rule.modifier)
             {
                 continue;
             }
             let Some(field) = self.format.field(rule.field).filter(|&field| field != 0) else {
                 continue;
             };
+            settled.push(rule.modifier);
+            if rule.refuses {
+                continue;
+            }
             let mask = u64::from(self.shared.syntaxes[rule.syntax].mask);
             let bits = if rule.bias == 0 {
                 mask
@@ -316,6 +331,7 @@ impl<'b, 'a> Binder<'b, 'a> {
                 fixed_mask,
                 fixed_value,
                 positional,
+                implied,
                 ..
             } = *rule;
             slots.push(ModifierSlot {
@@ -327,6 +343,7 @@ impl<'b, 'a> Binder<'b, 'a> {
                 fixed_mask,
                 fixed_value,
                 positional,
+                implied,
             });
         }
         slots.sort_by_key(|slot| (!slot.positional, slot.modifier.index));
@@ -340,7 +357,7 @@ impl<'b, 'a> Binder<'b, 'a> {
         };
         for (slot, operand) in operands.iter_mut().zip(&self.operation.operands) {
             let bit = operand.source_number().unwrap_or(RESULT_HALF);
-            if operand.bits == 16
+            if operand.halves
                 && bit <= RESULT_HALF
                 && self.shared.syntaxes[op_sel.syntax].mask >> bit & 1 == 1
             {

@@ -22,6 +22,10 @@ pub struct Operand<'a> {
     pub written: bool,
     pub neg_abs: bool,
     pub early_clobber: bool,
+    /// Whether it can be either half of a register.
+    pub halves: bool,
+    /// The type that its constants are encoded in.
+    pub constants: Member<'a>,
 }
 
 impl<'a> Operand<'a> {
@@ -38,6 +42,8 @@ impl<'a> Operand<'a> {
             written: record.get("written")?,
             neg_abs: record.get("neg_abs")?,
             early_clobber: record.get("early_clobber")?,
+            halves: record.get("halves")?,
+            constants: record.get("constants")?,
         })
     }
 

@@ -15,6 +15,8 @@ pub struct Registers<'a> {
     pub naming: Member<'a>,
     pub code: u16,
     pub count: u16,
+    /// The only forms that can name them, if there are any.
+    pub only_in: Vec<Member<'a>>,
 }
 
 /// Reads a processor's register files, and checks that no operand code has two meanings.
@@ -56,6 +58,7 @@ pub(super) fn read<'a>(
             file: record.get("file")?,
             text: record.get("text")?,
             naming: record.get("naming")?,
+            only_in: record.get("only_in")?,
             code,
             count,
         });

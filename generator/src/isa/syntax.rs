@@ -180,6 +180,10 @@ pub struct ModifierRule<'a> {
     pub fixed_mask: u8,
     pub fixed_value: u8,
     pub positional: bool,
+    pub implied: bool,
+    /// Whether it takes the modifier away.
+    pub refuses: bool,
+    pub(super) only: Vec<Record<'a>>,
     spaces: Vec<Member<'a>>,
     forms: Vec<Member<'a>>,
     needs: Vec<Member<'a>>,
@@ -205,6 +209,9 @@ impl<'a> ModifierRule<'a> {
             fixed_mask: record.get("fixed_mask")?,
             fixed_value: record.get("fixed_value")?,
             positional: record.get("positional")?,
+            implied: record.get("implied")?,
+            refuses: record.is_a("NoModifier"),
+            only: record.get("only")?,
             spaces: record.get("spaces")?,
             forms: record.get("forms")?,
             needs: record.get("needs")?,
@@ -228,6 +235,7 @@ impl<'a> ModifierRule<'a> {
                 .filter(|operand| operand.source_number().is_some() && !operand.is_lane_mask())
         };
         (!self.on_request || operation.modifiers.contains(&self.modifier))
+            && (self.only.is_empty() || self.only.contains(&operation.record))
             && self.needs.iter().all(|tag| operation.tags.contains(tag))
             && (self.sources == 0 || sources().count() == self.sources)
             && self.with_role.is_none_or(|role| operation.operand(role.name).is_some())

@@ -127,6 +127,10 @@ impl InstructionSet {
 pub struct Opcode {
     pub op: Op,
     pub code: u16,
+    /// Whether it may read only one scalar value, whatever the constant bus can carry.
+    pub one_scalar: bool,
+    /// Whether, as the first of a pair, it lifts the rules about register banks.
+    pub any_bank: bool,
     pub(super) mnemonic: Text,
     pub(super) layouts: Run,
 }
@@ -275,6 +279,8 @@ pub struct ModifierSlot {
     pub fixed_value: u8,
     /// Whether it is written as one more operand.
     pub positional: bool,
+    /// Whether it is printed only when the operands' halves do not already say the same.
+    pub implied: bool,
     pub(super) syntax: u16,
 }
 

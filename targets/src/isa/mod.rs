@@ -21,7 +21,7 @@ pub use encoding::{Flag, InstructionSet, Layout, ModifierSlot, Opcode, OpcodeBit
 pub use generated::*;
 pub use operands::{InlineFloat, Registers, inline_code, inline_value};
 pub(crate) use operation::set_of;
-pub use operation::{DataLayout, Files, Kinds, Modifiers, OpInfo, OperandInfo, Tags};
+pub use operation::{DataLayout, Files, Forms, Kinds, Modifiers, OpInfo, OperandInfo, Tags};
 pub use syntax::{Keyword, Piece, Spelling, Style, Syntax};
 
 /// A start and a length in the generated text.

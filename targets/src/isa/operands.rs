@@ -1,7 +1,7 @@
 //! The operand codes of registers and inline constants.
 
 use super::generated::{INLINE_FLOATS, INLINE_INTEGERS};
-use super::{Data, Number, RegisterNaming, Text};
+use super::{Data, Forms, Number, RegisterNaming, Text};
 
 /// One file's registers.
 #[derive(Debug)]
@@ -11,6 +11,8 @@ pub struct Registers {
     /// The operand code of the first.
     pub code: u16,
     pub count: u16,
+    /// The forms that can name them.
+    pub forms: Forms,
 }
 
 impl Registers {

@@ -2,7 +2,7 @@
 
 use super::generated::{ALL_OPS, OPERANDS, OPERATIONS};
 use super::{
-    Data, Extent, Flow, Modifier, Number, Op, OperandKind, RegisterFile, Role, Run, Tag, Text,
+    Data, Extent, Flow, Form, Modifier, Number, Op, OperandKind, RegisterFile, Role, Run, Tag, Text,
 };
 
 /// Defines a set of the members of a generated enum, held in one integer.
@@ -62,6 +62,10 @@ set_of!(
     Files(u32) of RegisterFile
 );
 set_of!(
+    /// A set of forms.
+    Forms(u32) of Form
+);
+set_of!(
     /// A set of modifiers.
     Modifiers(u64) of Modifier
 );
@@ -104,6 +108,8 @@ impl OpInfo {
 pub struct OperandInfo {
     pub role: Role,
     pub data: Data,
+    /// The type that its constants are encoded in: nearly always `data`.
+    pub constants: Data,
     /// What the operation accepts here. A form or a processor may accept less.
     pub kinds: Kinds,
     pub extent: Extent,

@@ -1,6 +1,6 @@
 //! What a written number means as an operand of some type.
 
-use gfxc_targets::isa::{self, Data, inline_code};
+use gfxc_targets::isa::{self, Data, InlineFloat, inline_code, inline_value};
 use half::{bf16, f16};
 
 use crate::constant::{Literal, operand_for, truncate};
@@ -44,6 +44,13 @@ impl Number {
 /// `None` if the type is too narrow for the value's magnitude, or is a lone 16-bit integer.
 fn float_bits(data: Data, value: f64) -> Option<u64> {
     let layout = data.layout();
+    // The inline 1/2π is cut short, not rounded, in some types.
+    if layout.width < 32
+        && let Some(code) = inline_code(Data::F32, (value as f32).to_bits().into())
+            .filter(|&code| InlineFloat::with_code(code).is_some())
+    {
+        return inline_value(data, code);
+    }
     let (bits, rounded) = match (layout.width, layout.number) {
         (64, _) => (value.to_bits(), value),
         (16, isa::Number::Float) => {

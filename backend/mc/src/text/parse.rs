@@ -4,7 +4,7 @@
 //! that it fits is taken. If none does, the error is that of the attempt that got furthest.
 
 use gfxc_targets::isa::{
-    Data, Layout, MAX_OPERANDS, ModifierSlot, Opcode, OperandInfo, OperandKind, OperandSlot,
+    Data, Form, Layout, MAX_OPERANDS, ModifierSlot, Opcode, OperandInfo, OperandKind, OperandSlot,
     Placement, RegisterFile, RegisterNaming,
 };
 use gfxc_targets::{HalfRegisters, Processor, Target};
@@ -47,7 +47,7 @@ pub fn parse(target: &Target, text: &str) -> Result<Packet, Error> {
 fn second_half(
     target: &Target,
     first: &Inst,
-    form: gfxc_targets::isa::Form,
+    form: Form,
     lexer: &mut Lexer,
 ) -> Result<Inst, Error> {
     if !lexer.eat("::") {
@@ -116,8 +116,7 @@ impl<'a> Mnemonic<'a> {
                 suffix.is_empty()
                     || suffix.eq_ignore_ascii_case(layout.suffix().as_bytes())
                     || (layout.suffix().is_empty()
-                        && layout.form.name().starts_with('e')
-                        && suffix[1..].eq_ignore_ascii_case(layout.form.name().as_bytes()))
+                        && suffix[1..].eq_ignore_ascii_case(unprinted_suffix(layout.form)))
             };
             let opcodes = processor.instruction_set().named(stem);
             opcodes.flat_map(move |opcode| {
@@ -134,6 +133,16 @@ impl<'a> Mnemonic<'a> {
             Problem::UnknownMnemonic
         };
         Error { offset: self.offset, ..problem.into() }
+    }
+}
+
+/// The suffix that may be written for a form that prints none, without its underscore.
+fn unprinted_suffix(form: Form) -> &'static [u8] {
+    match form {
+        Form::E32 | Form::E64 | Form::Dpp => form.name().as_bytes(),
+        Form::Dpp8 => Form::Dpp.name().as_bytes(),
+        // Sure to differ from any suffix, which is made of word bytes.
+        _ => b" ",
     }
 }
 

@@ -12,7 +12,7 @@ use super::number::Number;
 use super::spelling;
 use crate::constant::{Literal, narrow, operand_for, takes_long_literal, truncate, type_of};
 use crate::fill::Filled;
-use crate::{Error, Inst, Operand, Packet, Reg, Value, encode, pair};
+use crate::{Error, Inst, Operand, Packet, Reg, Value, encode, is_inline_constant, pair};
 
 /// Writes the names of labels and symbols.
 pub trait Names {
@@ -96,6 +96,14 @@ impl Printer<'_> {
         };
         for slot in layout.modifiers() {
             let syntax = slot.syntax();
+            let unnamed_half =
+                |operand: &Operand| operand.high && !operand.as_reg().is_some_and(Reg::is_vector);
+            if slot.implied
+                && self.inst.get(slot.modifier).is_none()
+                && !self.inst.operands().iter().any(unnamed_half)
+            {
+                continue;
+            }
             if let Some(bits) = slot
                 .read(fields)
                 .filter(|&bits| syntax.always_printed || syntax.default != Some(bits))
@@ -129,12 +137,9 @@ impl Printer<'_> {
                 }
             }
             Value::Constant(bits) if slot.kinds.contains(OperandKind::Label) => {
-                drop(write!(out, "{}", bits as u16))
+                let _ = write!(out, "{}", bits as u16);
             }
-            Value::Constant(bits) => {
-                let data = type_of(self.inst, info);
-                self.constant(operand, data, truncate(data, bits).unwrap_or(bits), slot, out);
-            }
+            Value::Constant(_) => self.constant(operand, info, slot, out),
             Value::Label(block) => self.names.label(block, out),
             Value::Symbol(symbol) => {
                 self.names.symbol(symbol.symbol, out);
@@ -165,14 +170,19 @@ impl Printer<'_> {
     fn constant(
         &self,
         operand: &Operand,
-        data: Data,
-        bits: u64,
+        info: &OperandInfo,
         slot: &OperandSlot,
         out: &mut String,
     ) {
-        // The literal of a multiply-add is always in hexadecimal; that of `s_setreg_imm32_b32` is not.
+        let data = type_of(self.inst, info);
+        let bits = operand.as_constant().and_then(|bits| truncate(data, bits)).unwrap_or(0);
+        // A multiply-add's literal is always in hexadecimal; a small one for a hardware register is not.
         let trailing = slot.placement == Placement::Trailing;
-        let as_inline = if trailing { data == Data::B32 } else { operand.literal.is_none() };
+        let as_inline = if trailing {
+            data == Data::B32 && i8::try_from(bits as i32).is_ok()
+        } else {
+            operand.literal.is_none()
+        };
         if let Some(code) = inline_code(data, bits).filter(|_| as_inline) {
             let _ = match InlineFloat::with_code(code) {
                 Some(float) => out.write_str(float.text(data)),
@@ -180,28 +190,29 @@ impl Printer<'_> {
             };
             return;
         }
-        let long_allowed = takes_long_literal(self.target, self.filled.layout);
-        let (number, wrapper, literal) = match (self.filled.literal, narrow(data, bits)) {
-            (Some(Literal::Long(_)), Some(word)) if trailing => {
-                (word.into(), "lit", Literal::Short(word))
+        // The bare number is written if it reads back as the same literal.
+        let word = narrow(data, bits);
+        let (number, wrapper) = match (self.filled.literal, word) {
+            (_, Some(word)) if trailing && (word != 0 || data != Data::F64) => (word.into(), None),
+            (Some(Literal::Long(_)), _) => {
+                let reads_as_word =
+                    bits >> 32 == 0 || (data == Data::F64 && truncate(Data::B32, bits).is_some());
+                (bits, (reads_as_word || operand.literal.is_some()).then_some("lit64"))
             }
-            (Some(literal @ Literal::Long(_)), _) => (bits, "lit64", literal),
-            (_, word) => (word.map_or(bits, u64::from), "lit", Literal::Short(word.unwrap_or(0))),
+            (_, word) => {
+                let (word, long_allowed) =
+                    (word.unwrap_or(0), takes_long_literal(self.target, self.filled.layout));
+                let read = Number::Integer(word.into()).as_operand(data, None, long_allowed);
+                // LLVM reads a source of mixed precision as a half, whatever `op_sel_hi` says.
+                let inline_half = data != info.constants
+                    && is_inline_constant(self.target, info.constants, word.into());
+                let same = read == Some(operand_for(data, Literal::Short(word), long_allowed));
+                (word.into(), (!same || inline_half).then_some("lit"))
+            }
         };
-        // The bare number is used if it reads back as the same literal.
-        let bare = match literal {
-            Literal::Long(_) => {
-                number >> 32 != 0
-                    && truncate(Data::B32, number).is_none_or(|_| data != Data::F64)
-                    && operand.literal.is_none()
-            }
-            _ => {
-                trailing
-                    || Number::Integer(number.into()).as_operand(data, None, long_allowed)
-                        == Some(operand_for(data, literal, long_allowed))
-            }
+        let _ = match wrapper {
+            Some(wrapper) => write!(out, "{wrapper}({number:#x})"),
+            None => write!(out, "{number:#x}"),
         };
-        let _ =
-            if bare { write!(out, "{number:#x}") } else { write!(out, "{wrapper}({number:#x})") };
     }
 }
