@@ -134,6 +134,9 @@ fn many_branches_in_a_row_or_in_a_nest() {
              e{this}: %x{this} = load i32, ptr %v{this}  store i32 %x{this}, ptr %p  br label %b{next}"
         )
     });
+    // The first branch skips the rest, which puts `j0` in the frontier of every store.
+    let skipped =
+        in_a_row.replacen("br i1 %c, label %t0, label %e0", "br i1 %c, label %t0, label %j0", 1);
     let in_a_nest = repeat(COUNT, |this, next| {
         format!(
             "b{this}: %v{this} = alloca i32  store i32 0, ptr %v{this}  br i1 %c, label %b{next}, label %j{this}
@@ -143,7 +146,7 @@ fn many_branches_in_a_row_or_in_a_nest() {
     });
     let to_one_exit =
         repeat(COUNT, |this, next| format!("b{this}: br i1 %c, label %b{next}, label %j0"));
-    for (blocks, last) in [(in_a_row, 0), (in_a_nest, COUNT), (to_one_exit, 0)] {
+    for (blocks, last) in [(skipped, 0), (in_a_nest, COUNT), (to_one_exit, 0)] {
         let end = format!("b{COUNT}: store i32 0, ptr %p  br label %j{last}\n");
         let module = prepared(&format!(
             "define void @f(i1 %c, ptr %p) {{ br label %b0\n{blocks}{end}j0: ret void }}"

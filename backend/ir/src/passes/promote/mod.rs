@@ -5,6 +5,7 @@
 //! The alloca is then cut into slots wherever an access starts or ends (`slots`), so that each access
 //! covers whole slots, and each slot gets its phis (`phis`). A walk of the dominator tree does the rest.
 
+mod frontiers;
 mod phis;
 mod slots;
 mod split;

@@ -1,12 +1,9 @@
 //! Places the phis of slots at the iterated dominance frontiers of their stores, and keeps those in use.
-//!
-//! Frontiers are found by Sreedhar and Gao's walk of the dominator tree, deepest block first. The walk skips
-//! subtrees that no edge leaves, and stays below a block that sets the slot before all its other accesses.
 
+use super::frontiers::Frontiers;
 use super::slots::Slots;
 use crate::cfg::{self, Tree};
 use crate::*;
-use std::collections::BinaryHeap;
 
 pub struct Phis {
     /// By block: slots and their phis, which are in no block yet.
@@ -19,6 +16,7 @@ pub struct Phis {
 struct Accesses {
     stores: Vec<Block>,
     /// The block of the first access in preorder, if that is a store which dominates all other accesses.
+    /// No phi is needed outside its subtree.
     scope: Option<Block>,
     seen: bool,
     /// Whether some load has no store before it in its block.
@@ -55,7 +53,7 @@ pub fn place(
     let mut frontiers = Frontiers::new(function, dominators, preorder);
     let (mut operands, mut entries) = (Vec::new(), 0);
     for (slot, ty) in slots.types().enumerate().filter(|&(slot, _)| accesses[slot].crosses_blocks) {
-        for block in frontiers.iterated(function, slot, &accesses[slot]) {
+        for block in frontiers.iterated(&accesses[slot].stores, accesses[slot].scope) {
             entries += phis.predecessors[block].len();
             if entries > limits::PHI_ENTRIES {
                 let limit = limits::PHI_ENTRIES;
@@ -104,65 +102,5 @@ impl Phis {
                 phis.into_iter().map(|(_, phi)| phi).filter(|phi| is_live[phi.index() - first]),
             );
         }
-    }
-}
-
-/// All vectors are by block.
-struct Frontiers {
-    children: BlockLists,
-    /// The depth in the dominator tree.
-    level: Vec<u32>,
-    /// The least level that an edge out of the block's subtree goes to.
-    escape: Vec<u32>,
-    /// The last slot for which the block was walked, and for which it got a phi.
-    walked: Vec<Option<usize>>,
-    joined: Vec<Option<usize>>,
-}
-
-impl Frontiers {
-    fn new(function: &Function, dominators: &Tree, preorder: &[Block]) -> Frontiers {
-        let count = function.blocks.len();
-        let edges = preorder[1..].iter().map(|&block| (dominators.parent[block.index()], block));
-        let mut level = vec![0; count];
-        for (parent, block) in edges.clone() {
-            level[block.index()] = level[parent.index()] + 1;
-        }
-        let own_escape = |block| {
-            function.successors(block).map(|to| level[to.index()]).min().unwrap_or(u32::MAX)
-        };
-        let mut escape: Vec<u32> = function.block_ids().map(own_escape).collect();
-        for (parent, block) in edges.clone().rev() {
-            escape[parent.index()] = escape[parent.index()].min(escape[block.index()]);
-        }
-        let children = BlockLists::new(count, edges);
-        Frontiers { children, level, escape, walked: vec![None; count], joined: vec![None; count] }
-    }
-
-    fn iterated(&mut self, function: &Function, slot: usize, accesses: &Accesses) -> Vec<Block> {
-        let least_level = accesses.scope.map_or(0, |scope| self.level[scope.index()] + 1);
-        let mut roots: BinaryHeap<_> =
-            accesses.stores.iter().map(|&block| (self.level[block.index()], block)).collect();
-        let (mut joins, mut pending) = (Vec::new(), Vec::new());
-        while let Some((root_level, root)) = roots.pop().filter(|&(level, _)| level >= least_level)
-        {
-            pending.push(root);
-            while let Some(block) = pending.pop() {
-                if self.escape[block.index()] > root_level
-                    || self.walked[block.index()].replace(slot) == Some(slot)
-                {
-                    continue;
-                }
-                for target in function.successors(block) {
-                    let level = self.level[target.index()];
-                    let in_frontier = (least_level..=root_level).contains(&level);
-                    if in_frontier && self.joined[target.index()].replace(slot) != Some(slot) {
-                        joins.push(target);
-                        roots.push((level, target));
-                    }
-                }
-                pending.extend(&self.children[block]);
-            }
-        }
-        joins
     }
 }
