@@ -64,6 +64,8 @@ impl ConstKind {
 pub struct Constants {
     entries: Vec<Constant>,
     known: FxHashMap<Constant, Const>,
+    /// By value: the small `i32` constants, which most operands and mask lanes are.
+    small: Vec<Option<Const>>,
 }
 
 impl Index<Const> for Constants {
@@ -89,7 +91,14 @@ impl Constants {
 
     /// Truncates `value` to the integer type `ty`.
     pub fn int(&mut self, types: &Types, ty: Type, value: u128) -> Const {
-        self.intern(ty, ConstKind::Int(value & (u128::MAX >> (128 - types.bits(ty)))))
+        const SMALL: usize = 128;
+        if ty != Type::I32 || value >= SMALL as u128 {
+            return self.intern(ty, ConstKind::Int(value & (u128::MAX >> (128 - types.bits(ty)))));
+        }
+        self.small.resize(SMALL, None);
+        let constant =
+            self.small[value as usize].unwrap_or_else(|| self.intern(ty, ConstKind::Int(value)));
+        *self.small[value as usize].insert(constant)
     }
 
     pub fn zero(&mut self, types: &Types, ty: Type) -> Const {

@@ -1,6 +1,6 @@
 //! Constants and constant expressions.
 
-use super::cursor::wide_number;
+use super::cursor::{decimal, wide_number};
 use super::instructions::cast_named;
 use super::{Parser, floats};
 use crate::*;
@@ -14,6 +14,11 @@ impl Parser<'_> {
     pub(super) fn constant(&mut self, ty: Type) -> Result<Const> {
         let start = self.cursor;
         let types = &self.module.types;
+        if types.is_int(ty)
+            && let Some(value) = self.cursor.keyword(decimal)
+        {
+            return Ok(self.module.constants.int(types, ty, value.into()));
+        }
         let kind = match start.word() {
             _ if ty == Type::METADATA => ConstKind::Metadata(self.metadata()?),
             [b'0'..=b'9' | b'-', ..] | [b'u' | b's', b'0', b'x', ..] if types.is_int(ty) => {

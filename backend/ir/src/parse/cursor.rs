@@ -88,6 +88,13 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn advance(&mut self, bytes: usize) {
         self.position += bytes;
+        self.position += usize::from(self.peek() == b' ');
+        if matches!(self.peek(), 0..=b' ' | b';' | b'/') {
+            self.skip_trivia();
+        }
+    }
+
+    fn skip_trivia(&mut self) {
         loop {
             match self.peek() {
                 b' ' | b'\n' | b'\t' | b'\r' => self.position += 1,
@@ -135,6 +142,16 @@ impl<'a> Cursor<'a> {
         self.expected(&format!("`{}`", char::from(byte)))
     }
 
+    /// Eats exactly `text`: a short cut for the way in which producers spell something common.
+    #[inline(always)]
+    pub fn eat_text(&mut self, text: &[u8]) -> bool {
+        let found = self.rest().starts_with(text);
+        if found {
+            self.advance(text.len());
+        }
+        found
+    }
+
     /// Eats a comma unless a metadata attachment follows it.
     #[inline]
     pub fn eat_operand_comma(&mut self) -> bool {
@@ -160,7 +177,7 @@ impl<'a> Cursor<'a> {
         word
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat_word(&mut self, word: &str) -> bool {
         let found =
             self.rest().starts_with(word.as_bytes()) && !is_word_byte(self.peek_at(word.len()));
@@ -170,6 +187,7 @@ impl<'a> Cursor<'a> {
         found
     }
 
+    #[inline(always)]
     pub fn expect_word(&mut self, word: &str) -> Result<()> {
         if self.eat_word(word) { Ok(()) } else { Err(self.expected(&format!("`{word}`"))) }
     }
@@ -189,14 +207,28 @@ impl<'a> Cursor<'a> {
     }
 
     /// Reads a sigil and the name after it.
-    #[inline]
+    #[inline(always)]
     pub fn sigil_name(&mut self) -> Result<Name<'a>> {
         self.position += 1;
         self.name()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn name(&mut self) -> Result<Name<'a>> {
+        // Most names are short numbers. Nine digits cannot overflow.
+        let (mut number, mut length) = (0, 0);
+        while length < 9 && self.peek_at(length).is_ascii_digit() {
+            number = number * 10 + u32::from(self.peek_at(length) - b'0');
+            length += 1;
+        }
+        if length == 0 || is_word_byte(self.peek_at(length)) {
+            return self.any_name();
+        }
+        self.advance(length);
+        Ok(Name::Number(number))
+    }
+
+    fn any_name(&mut self) -> Result<Name<'a>> {
         let word = self.word();
         if word.is_empty() {
             return if self.peek() == b'"' {

@@ -105,7 +105,12 @@ impl Parser<'_> {
     #[inline]
     pub(super) fn flags(&mut self) -> Flags {
         let mut flags = Flags::empty();
-        while let Some(flag) = self.cursor.keyword(Flags::from_keyword) {
+        // The commonest types are seen not to be flags without reading them twice.
+        while !matches!(
+            self.cursor.rest(),
+            [b'i', ..=b'9', ..] | [b'f', b'l', ..] | [b'<' | b'p', ..]
+        ) && let Some(flag) = self.cursor.keyword(Flags::from_keyword)
+        {
             flags |= flag;
         }
         flags

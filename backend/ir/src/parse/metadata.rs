@@ -95,9 +95,12 @@ impl Parser<'_> {
     /// The `, !kind !node` pairs after an instruction.
     pub(super) fn attachments(&mut self, inst: &mut Inst) -> Result<()> {
         while self.cursor.eat(b',') {
+            if self.cursor.eat_text(b"!dbg ") {
+                self.skip_metadata()?;
+                continue;
+            }
             self.cursor.expect(b'!')?;
             match self.cursor.take_word() {
-                b"dbg" => self.skip_metadata()?,
                 b"fpmath" => inst.fpmath = self.metadata()?,
                 b"mmra" => inst.mmra = self.metadata()?,
                 kind => {

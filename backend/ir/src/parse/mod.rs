@@ -41,7 +41,7 @@ pub fn parse(text: &[u8]) -> Result<Module> {
         module: Module::default(),
         depth: 0,
         body: body::Body::default(),
-        named_types: types::NamedTypes::default(),
+        known_types: types::KnownTypes::default(),
         groups: attributes::Groups::default(),
         numbered_metadata: NameTable::default(),
         undefined_metadata: FxHashMap::default(),
@@ -65,7 +65,7 @@ struct Parser<'a> {
     /// How many types, constants and metadata nodes are open.
     depth: u32,
     body: body::Body<'a>,
-    named_types: types::NamedTypes<'a>,
+    known_types: types::KnownTypes<'a>,
     groups: attributes::Groups,
     numbered_metadata: NameTable<'a, Md>,
     /// Nodes that were used and are not yet defined, and where.

@@ -37,7 +37,13 @@ impl<'a, T: Copy> NameTable<'a, T> {
                 }
                 self.numbered[number as usize] = Some(value);
             }
-            _ => _ = self.others.insert(name, value),
+            _ => {
+                // Growing in long strides saves hashing every name several times.
+                if self.others.len() == self.others.capacity() {
+                    self.others.reserve(3 * self.others.len() + 24);
+                }
+                self.others.insert(name, value);
+            }
         }
     }
 }

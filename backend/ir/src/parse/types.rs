@@ -3,14 +3,17 @@
 use super::cursor::{Cursor, Name, decimal};
 use super::{Parser, too_deep};
 use crate::*;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+use std::hash::BuildHasher;
 
 #[derive(Default)]
-pub struct NamedTypes<'a> {
+pub struct KnownTypes<'a> {
     /// `None` while the definition is being read.
-    known: FxHashMap<Name<'a>, Option<Type>>,
+    named: FxHashMap<Name<'a>, Option<Type>>,
     /// Where each definition's body starts. Built only when a name is used before it is defined.
     bodies: Option<FxHashMap<Name<'a>, u32>>,
+    /// Types in brackets and their text, by a hash of its start.
+    recent: [Option<(&'a [u8], Type)>; 32],
 }
 
 impl<'a> Parser<'a> {
@@ -42,10 +45,42 @@ impl<'a> Parser<'a> {
         }
     }
 
+    #[inline(always)]
     fn base_type(&mut self) -> Result<Type> {
+        let (ty, length) = match *self.cursor.rest() {
+            [b'i', b'3', b'2', b' ', ..] => (Type::I32, 3),
+            [b'i', b'6', b'4', b' ', ..] => (Type::I64, 3),
+            [b'f', b'l', b'o', b'a', b't', b' ', ..] => (Type::FLOAT, 5),
+            [b'<' | b'[' | b'{', ..] => return self.bracketed_type(),
+            _ => return self.other_type(),
+        };
+        self.cursor.advance(length);
+        Ok(ty)
+    }
+
+    /// A module spells out the same few types over and over, so recent spellings are remembered.
+    fn bracketed_type(&mut self) -> Result<Type> {
+        let rest = self.cursor.rest();
+        let recent = &mut self.known_types.recent;
+        let slot = FxBuildHasher
+            .hash_one(rest.first_chunk().map(|&start| u64::from_le_bytes(start)))
+            as usize
+            % recent.len();
+        if let Some((spelling, ty)) = recent[slot]
+            && self.cursor.eat_text(spelling)
+        {
+            return Ok(ty);
+        }
+        let ty = self.nested(Self::composite_type)?;
+        let spelling = rest[..rest.len() - self.cursor.rest().len()].trim_ascii_end();
+        // Part of a comment must not be taken for the whole of another.
+        self.known_types.recent[slot] = (!spelling.contains(&b';')).then_some((spelling, ty));
+        Ok(ty)
+    }
+
+    fn other_type(&mut self) -> Result<Type> {
         let start = self.cursor;
         Ok(match self.cursor.take_word() {
-            b"i32" => Type::I32,
             b"float" => Type::FLOAT,
             b"ptr" => {
                 let space = self.address_space()?.unwrap_or(address_space::FLAT);
@@ -74,7 +109,7 @@ impl<'a> Parser<'a> {
                 return Err(start.unsupported_word());
             }
             b"target" => return Err(start.error("`target` extension types are not supported")),
-            [] => self.nested(Self::composite_type)?,
+            [] if start.peek() == b'%' => self.nested(Self::named_type)?,
             _ => return Err(start.expected("a type")),
         })
     }
@@ -105,9 +140,7 @@ impl<'a> Parser<'a> {
 
     fn composite_type(&mut self) -> Result<Type> {
         let start = self.cursor;
-        let kind = if start.peek() == b'%' {
-            return self.named_type();
-        } else if self.cursor.eat(b'[') {
+        let kind = if self.cursor.eat(b'[') {
             let length = self.cursor.number()?;
             self.cursor.expect_word("x")?;
             let element = self.sized_type()?;
@@ -165,14 +198,14 @@ impl<'a> Parser<'a> {
     fn named_type(&mut self) -> Result<Type> {
         let start = self.cursor;
         let name = self.cursor.sigil_name()?;
-        match self.named_types.known.get(&name) {
+        match self.known_types.named.get(&name) {
             Some(&Some(ty)) => return Ok(ty),
             // What a typed pointer points to does not matter, and may be the struct that holds it.
             _ if self.at_type_suffix() && self.cursor.peek() != b'(' => return Ok(Type::OPAQUE),
             Some(None) => return Err(start.error(format!("type `%{name}` contains itself"))),
             None => {}
         }
-        let bodies = self.named_types.bodies.get_or_insert_with(|| find_type_bodies(start));
+        let bodies = self.known_types.bodies.get_or_insert_with(|| find_type_bodies(start));
         let &body = bodies
             .get(&name)
             .ok_or_else(|| start.error(format!("type `%{name}` is not defined")))?;
@@ -188,17 +221,17 @@ impl<'a> Parser<'a> {
         let name = self.cursor.sigil_name()?;
         self.cursor.expect(b'=')?;
         self.cursor.expect_word("type")?;
-        let read_early = self.named_types.bodies.as_ref().and_then(|bodies| bodies.get(&name));
-        if self.named_types.known.contains_key(&name) && read_early != Some(&self.cursor.offset()) {
+        let read_early = self.known_types.bodies.as_ref().and_then(|bodies| bodies.get(&name));
+        if self.known_types.named.contains_key(&name) && read_early != Some(&self.cursor.offset()) {
             return Err(start.error(format!("type `%{name}` is defined twice")));
         }
         self.type_body(name).map(drop)
     }
 
     fn type_body(&mut self, name: Name<'a>) -> Result<Type> {
-        self.named_types.known.insert(name.clone(), None);
+        self.known_types.named.insert(name.clone(), None);
         let ty = if self.cursor.eat_word("opaque") { Type::OPAQUE } else { self.sized_type()? };
-        self.named_types.known.insert(name, Some(ty));
+        self.known_types.named.insert(name, Some(ty));
         Ok(ty)
     }
 }
