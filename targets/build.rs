@@ -8,7 +8,10 @@ use gfxc_generator::{Model, RustFile, TARGETS_VARIABLE, description_folders};
 use gfxc_tdl::{Diagnostics, Sources};
 
 fn main() -> ExitCode {
+    // A build script runs in its package, but a relative folder means one from where cargo was run.
+    let invoked_in = PathBuf::from(env::var_os("PWD").unwrap_or_default());
     let folders = description_folders(&cargo_path("CARGO_MANIFEST_DIR"));
+    let folders: Vec<_> = folders.iter().map(|folder| invoked_in.join(folder)).collect();
     println!("cargo::rerun-if-env-changed={TARGETS_VARIABLE}");
     folders.iter().for_each(|folder| watch(folder));
 
