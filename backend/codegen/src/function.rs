@@ -139,8 +139,9 @@ impl Job<'_> {
             .flat_map(|block| &mut block.insts)
             .filter(|inst| inst.form.is_none())
         {
-            choose_form(target, inst)
-                .map_err(|refusal| self.error(format!("cannot encode `{inst:?}`: {refusal}")))?;
+            choose_form(target, inst).map_err(|refusal| {
+                self.error(format!("cannot encode `{}`: {refusal}", inst.op.name()))
+            })?;
         }
         let kind =
             if self.function.is_kernel() { FunctionKind::Kernel } else { FunctionKind::Callable };

@@ -22,7 +22,7 @@ mod select;
 mod symbols;
 mod uniformity;
 
-use gfxc_ir::{Linkage, Module, Result};
+use gfxc_ir::{Error, Linkage, Module, Result};
 use gfxc_mc::object::{self, Definition};
 use gfxc_targets::Target;
 
@@ -41,6 +41,9 @@ pub struct Options<'a> {
 
 pub fn compile(mut module: Module, target: &Target, options: &Options) -> Result<object::Module> {
     gfxc_ir::prepare(&mut module)?;
+    if !module.named_metadata("llvm.printf.fmts").is_empty() {
+        return Err(Error::new(0, "`printf` format lists are not supported"));
+    }
     let (table, symbols) = SymbolTable::of(&module)?;
     let mut object = object::Module { symbols, ..object::Module::new(*target) };
     for function in &module.functions {

@@ -1,6 +1,6 @@
 //! Finds rules that can never fire or that name a missing instruction, and operations with no rule.
 
-use gfxc_tdl::Diagnostics;
+use gfxc_tdl::{Diagnostics, Record, Result};
 
 use super::Selection;
 use super::rule::{Kind, Rule};
@@ -74,5 +74,19 @@ impl Selection<'_> {
                 );
             }
         }
+    }
+}
+
+/// The compiler picks a row by its load, so a processor that has that must have the store.
+pub fn load_has_its_store(row: Record, processors: &Processors, isa: &Isa) -> Result<()> {
+    let (load, Some(store)) = (row.get("load")?, row.get::<Option<Record>>("store")?) else {
+        return Ok(());
+    };
+    let has = |processor, record| isa.operation_of(record).is_some_and(|it| isa.has(processor, it));
+    match processors.iter().find(|processor| has(processor, load) && !has(processor, store)) {
+        Some(processor) => {
+            Err(row.error(format!("{} has `{load}` but no `{store}`", processor.name)))
+        }
+        None => Ok(()),
     }
 }

@@ -67,6 +67,9 @@ impl<'a> Selection<'a> {
         let selection = Selection { records, operations, intrinsics, rules };
         if errors.is_empty() {
             selection.check(processors, isa, &mut errors);
+            for row in records.defs_of("MemoryInstruction") {
+                errors.report(checks::load_has_its_store(row, processors, isa));
+            }
         }
         errors.finish(selection)
     }

@@ -1,5 +1,6 @@
 //! Carries variables from one block to the next.
 
+use super::audit::{Audit, Cell};
 use super::registers::{REGISTERS, RegisterSet};
 use super::{Allocator, Location};
 use crate::machine::{Bank, Var};
@@ -19,6 +20,21 @@ impl<'a> Allocator<'a> {
                 self.occupy(register.into(), var);
             }
         }
+        if Audit::ENABLED {
+            self.audit = Audit::default();
+            for (place, &var) in live_in.span(block).zip(&live_in[block]) {
+                let cell = self.entry_cell(place, var);
+                self.audit.define(var, cell);
+            }
+        }
+    }
+
+    fn entry_cell(&self, place: usize, var: Var) -> Cell {
+        let bank = self.function.bank(var);
+        match self.entries[place] {
+            Location::Register(register) => Cell::Register(bank, register.into()),
+            Location::Slot => Cell::Slot(bank, self.slots.assigned[&var]),
+        }
     }
 
     /// The variables of a bank that are live into a block, each with its place in `entries`.
@@ -30,10 +46,19 @@ impl<'a> Allocator<'a> {
 
     /// Leaves the allocator's state as it was, since the block may have another successor.
     pub(super) fn cross_edge(&mut self, successor: u32, bank: Bank) {
+        let before = Audit::ENABLED.then(|| self.audit.clone());
         if std::mem::replace(&mut self.entered[successor as usize][bank as usize], true) {
             self.shuffle(successor, bank);
         } else {
             self.decide_entries(successor, bank);
+        }
+        if let Some(before) = before {
+            for (place, var) in
+                self.arrivals(successor, bank).filter(|&(_, var)| before.has_value(var))
+            {
+                self.audit.expect(var, self.entry_cell(place, var));
+            }
+            self.audit = before;
         }
     }
 
@@ -47,6 +72,9 @@ impl<'a> Allocator<'a> {
                 self.register_of(var).or_else(|| if is_saved { None } else { spare.next() });
             self.entries[place] =
                 register.map_or(Location::Slot, |at| Location::Register(at as u8));
+            if register.is_none() {
+                self.slot_of(var);
+            }
         }
     }
 

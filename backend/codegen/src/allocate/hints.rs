@@ -1,5 +1,9 @@
 //! Chooses registers for a result so that later instructions find it where they need it.
 
+use std::ops::Index;
+
+use smallvec::SmallVec;
+
 use super::Allocator;
 use super::registers::RegisterSet;
 use crate::machine::{Bank, Function, Use, Var};
@@ -7,41 +11,73 @@ use crate::machine::{Bank, Function, Use, Var};
 /// How many copies are followed in search of a preference.
 const COPIES_FOLLOWED: usize = 4;
 
+/// A place in a run of variables that should be in consecutive registers.
+#[derive(Clone, Copy)]
+struct Membership {
+    /// Where the run starts in [`Hints::runs`].
+    start: u32,
+    len: u8,
+    place: u8,
+}
+
 #[derive(Clone, Copy, Default)]
-struct Hint {
-    /// The first tuple that it is read in, as a binding, and its place there.
-    tuple: Option<(u32, u8)>,
+pub struct Hint {
+    tuple: Option<Membership>,
     /// The variable that takes over its register.
     heir: Option<Var>,
 }
 
-pub struct Hints(Vec<Hint>);
+pub struct Hints {
+    /// By variable.
+    hints: Vec<Hint>,
+    runs: Vec<Var>,
+}
 
 impl Hints {
+    /// The earliest instruction that wants something of a variable decides its hints.
     pub fn of(function: &Function) -> Hints {
-        let mut hints = vec![Hint::default(); function.banks.len()];
-        for instruction in function.instructions.iter().rev() {
-            let binding = |index: u32| &function.bindings[index as usize];
-            let with_use =
-                |usage| instruction.bindings.clone().find(|&b| binding(b).usage == usage);
-            for index in instruction.bindings.clone() {
-                let read = binding(index);
-                if read.usage.reads() && read.count > 1 {
-                    for (place, var) in (0..).zip(function.vars_of(read)) {
-                        hints[var.index()].tuple = Some((index, place));
+        let mut all =
+            Hints { hints: vec![Hint::default(); function.banks.len()], runs: Vec::new() };
+        for position in (0..function.instructions.len() as u32).rev() {
+            let bindings = function.bindings_of(position);
+            for binding in bindings {
+                let vars = function.vars_of(binding);
+                if binding.usage == Use::Consume
+                    && let Some(written) = bindings.iter().find(|it| it.usage == Use::Overwrite)
+                {
+                    for (var, &heir) in vars.iter().zip(function.vars_of(written)) {
+                        all.hints[var.index()].heir = Some(heir);
                     }
                 }
-                if read.usage == Use::Consume
-                    && let Some(written) = with_use(Use::Overwrite)
-                {
-                    let heirs = function.vars_of(binding(written));
-                    for (var, &heir) in function.vars_of(read).iter().zip(heirs) {
-                        hints[var.index()].heir = Some(heir);
+                if vars.len() > 1 && binding.usage.reads() {
+                    all.keep_together(vars);
+                } else if vars.len() > 1 {
+                    // A block's parameters take their registers from the first edge, and a later
+                    // edge may bring them as one result.
+                    let heirs = vars.iter().map(|var| all.hints[var.index()].heir);
+                    if let Some(heirs) = heirs.collect::<Option<SmallVec<[Var; 8]>>>() {
+                        all.keep_together(&heirs);
                     }
                 }
             }
         }
-        Hints(hints)
+        all
+    }
+
+    fn keep_together(&mut self, vars: &[Var]) {
+        let (start, len) = (self.runs.len() as u32, vars.len() as u8);
+        self.runs.extend_from_slice(vars);
+        for (place, var) in (0..).zip(vars) {
+            self.hints[var.index()].tuple = Some(Membership { start, len, place });
+        }
+    }
+}
+
+impl Index<Var> for Hints {
+    type Output = Hint;
+
+    fn index(&self, var: Var) -> &Hint {
+        &self.hints[var.index()]
     }
 }
 
@@ -58,7 +94,7 @@ impl Allocator<'_> {
         let usable = usable & self.state(bank).general;
         let fits = |first: &usize| first % alignment == 0 && usable.contains_run(*first, count);
         let mut lineage = [None; COPIES_FOLLOWED];
-        let heirs = std::iter::successors(Some(var), |var| self.hints.0[var.index()].heir);
+        let heirs = std::iter::successors(Some(var), |var| self.hints[*var].heir);
         lineage.iter_mut().zip(heirs).for_each(|(place, var)| *place = Some(var));
         let lineage = || lineage.into_iter().flatten();
 
@@ -66,24 +102,19 @@ impl Allocator<'_> {
         if let Some(first) = known.find(|&first| fits(&first.into())) {
             return Some(first.into());
         }
-        let tuple = lineage().find_map(|var| self.hints.0[var.index()].tuple);
+        let tuple = lineage().find_map(|var| self.hints[var].tuple);
         let unpromised = usable & !self.state(bank).promised;
         tuple
-            .and_then(|(binding, place)| self.plan_tuple(bank, binding, place.into(), unpromised))
+            .and_then(|tuple| self.plan_tuple(bank, tuple, unpromised))
             .filter(fits)
             .or_else(|| unpromised.runs(count, alignment).next())
             .or_else(|| usable.runs(count, alignment).next())
     }
 
-    /// Settles where a tuple will be, and returns the register of its member at `place`.
-    fn plan_tuple(
-        &mut self,
-        bank: Bank,
-        binding: u32,
-        place: usize,
-        usable: RegisterSet,
-    ) -> Option<usize> {
-        let members = self.function.vars_of(&self.function.bindings[binding as usize]);
+    /// Settles where a tuple will be, and returns the register of this member.
+    fn plan_tuple(&mut self, bank: Bank, tuple: Membership, usable: RegisterSet) -> Option<usize> {
+        let members = &self.hints.runs[tuple.start as usize..][..tuple.len.into()];
+        let place = usize::from(tuple.place);
         let alignment = self.tuple_alignment(bank, members.len());
         let beside_a_member = members.iter().enumerate().find_map(|(index, member)| {
             let first = usize::from(self.vars[member.index()].register?).checked_sub(index)?;
@@ -93,7 +124,7 @@ impl Allocator<'_> {
         for (register, member) in (first..).zip(members) {
             if usable.contains(register) && self.vars[member.index()].register.is_none() {
                 self.vars[member.index()].register = Some(register as u8);
-                self.state(bank).promised.insert(register);
+                self.banks[bank as usize].promised.insert(register);
             }
         }
         Some(first + place)

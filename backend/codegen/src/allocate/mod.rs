@@ -6,6 +6,7 @@
 //! (`transfers`). A block starts with its variables where its first predecessor left them, and the
 //! other edges into it shuffle to match (`edges`).
 
+mod audit;
 mod edges;
 mod hints;
 mod liveness;
@@ -16,6 +17,7 @@ mod transfers;
 use gfxc_mc::Inst;
 use gfxc_targets::Target;
 
+use self::audit::Audit;
 use self::hints::Hints;
 pub use self::liveness::Liveness;
 pub use self::registers::RegisterSet;
@@ -74,6 +76,7 @@ struct Allocator<'a> {
     entered: Vec<[bool; 2]>,
     position: u32,
     output: Vec<Inst>,
+    audit: Audit,
 }
 
 /// `general` gives the registers of each bank that may be used.
@@ -97,6 +100,7 @@ pub fn allocate(
         entered: vec![[false; 2]; function.blocks.len()],
         position: 0,
         output: Vec::new(),
+        audit: Audit::default(),
     };
     let mut blocks = Vec::with_capacity(function.blocks.len());
     let mut edge_blocks = Vec::new();

@@ -2,6 +2,7 @@
 
 use smallvec::SmallVec;
 
+use super::audit::{Audit, Cell};
 use super::liveness::NEVER;
 use super::registers::{RegisterSet, VCC, physical};
 use super::{Allocator, OutOfRegisters};
@@ -48,6 +49,10 @@ impl Allocator<'_> {
         }
         self.banks.iter_mut().for_each(|state| state.pinned = RegisterSet::default());
 
+        if Audit::ENABLED {
+            self.audit_instruction(bindings, &firsts);
+        }
+
         if let Some(mut inst) = function.instructions[position as usize].inst {
             for (binding, first) in bindings.iter().zip(firsts) {
                 if let Some(operand) = binding.operand {
@@ -58,6 +63,20 @@ impl Allocator<'_> {
             self.output.push(inst);
         }
         Ok(())
+    }
+
+    fn audit_instruction(&mut self, bindings: &[Binding], firsts: &[usize]) {
+        for reads in [true, false] {
+            for (binding, &first) in
+                bindings.iter().zip(firsts).filter(|(it, _)| it.usage.reads() == reads)
+            {
+                assert!(first.is_multiple_of(self.alignment_of(binding)), "a tuple is misaligned");
+                for (register, &var) in (first..).zip(self.function.vars_of(binding)) {
+                    let cell = Cell::Register(self.function.bank(var), register);
+                    if reads { self.audit.expect(var, cell) } else { self.audit.define(var, cell) }
+                }
+            }
+        }
     }
 
     fn bank_of(&self, binding: &Binding) -> Bank {

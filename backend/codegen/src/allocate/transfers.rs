@@ -11,6 +11,7 @@ use gfxc_targets::isa::{Modifier, Op};
 use rustc_hash::FxHashMap;
 
 use super::Allocator;
+use super::audit::Cell;
 use super::registers::physical;
 use crate::machine::{Bank, Var};
 
@@ -28,14 +29,14 @@ pub struct SpillAreas {
 
 #[derive(Default)]
 pub struct Slots {
-    assigned: FxHashMap<Var, u32>,
+    pub assigned: FxHashMap<Var, u32>,
     /// By bank: each slot, with the last position at which its tenant is live.
     leases: [BinaryHeap<Reverse<(u32, u32)>>; 2],
     pub counts: [u32; 2],
 }
 
 impl Allocator<'_> {
-    fn slot_of(&mut self, var: Var) -> u32 {
+    pub(super) fn slot_of(&mut self, var: Var) -> u32 {
         let bank = self.function.bank(var) as usize;
         let slots = &mut self.slots;
         *slots.assigned.entry(var).or_insert_with(|| {
@@ -59,11 +60,13 @@ impl Allocator<'_> {
     }
 
     pub(super) fn copy(&mut self, bank: Bank, to: usize, from: usize) {
+        self.audit.copy(Cell::Register(bank, to), Cell::Register(bank, from));
         let op = if bank == Bank::Scalar { Op::SMovB32 } else { Op::VMovB32 };
         self.emit(op, &[to, from].map(|register| physical(bank, register, 1).into()));
     }
 
     pub(super) fn swap(&mut self, bank: Bank, a: usize, b: usize) {
+        self.audit.swap(Cell::Register(bank, a), Cell::Register(bank, b));
         let op = if bank == Bank::Scalar { Op::SXorB32 } else { Op::VXorB32 };
         let [a, b] = [a, b].map(|register| Operand::from(physical(bank, register, 1)));
         for result in [a, b, a] {
@@ -72,35 +75,37 @@ impl Allocator<'_> {
     }
 
     pub(super) fn spill(&mut self, var: Var, register: usize) {
-        let bank = self.function.bank(var);
+        let (bank, slot) = (self.function.bank(var), self.slot_of(var));
+        self.audit.copy(Cell::Slot(bank, slot), Cell::Register(bank, register));
         let value = physical(bank, register, 1).into();
         if bank == Bank::Scalar {
-            let (vgpr, lane) = self.lane_of(var);
+            let (vgpr, lane) = self.lane_of(slot);
             self.emit(Op::VWritelaneB32, &[vgpr, value, lane]);
         } else {
-            self.access_scratch(var, Op::ScratchStoreB32, [Operand::OFF, value]);
+            self.access_scratch(slot, Op::ScratchStoreB32, [Operand::OFF, value]);
         }
     }
 
     pub(super) fn reload(&mut self, var: Var, register: usize) {
-        let bank = self.function.bank(var);
+        let (bank, slot) = (self.function.bank(var), self.slot_of(var));
+        self.audit.copy(Cell::Register(bank, register), Cell::Slot(bank, slot));
         let value = physical(bank, register, 1).into();
         if bank == Bank::Scalar {
-            let (vgpr, lane) = self.lane_of(var);
+            let (vgpr, lane) = self.lane_of(slot);
             self.emit(Op::VReadlaneB32, &[value, vgpr, lane]);
         } else {
-            self.access_scratch(var, Op::ScratchLoadB32, [value, Operand::OFF]);
+            self.access_scratch(slot, Op::ScratchLoadB32, [value, Operand::OFF]);
         }
     }
 
-    fn lane_of(&mut self, var: Var) -> (Operand, Operand) {
-        let (slot, lanes) = (self.slot_of(var), self.target.wave_size());
+    fn lane_of(&self, slot: u32) -> (Operand, Operand) {
+        let lanes = self.target.wave_size();
         let vgpr = Reg::vgpr((self.areas.first_vgpr + slot / lanes) as u16, 1);
         (vgpr.into(), Operand::constant((slot % lanes).into()))
     }
 
-    fn access_scratch(&mut self, var: Var, op: Op, [first, second]: [Operand; 2]) {
-        let offset = self.areas.scratch_offset.saturating_add(4 * self.slot_of(var));
+    fn access_scratch(&mut self, slot: u32, op: Op, [first, second]: [Operand; 2]) {
+        let offset = self.areas.scratch_offset.saturating_add(4 * slot);
         let fits = crate::select::offset_fits(self.target, op, offset.into());
         if fits && self.target.facts().scratch_without_base {
             self.output.push(Inst::new(op, &[first, second]).with(Modifier::Offset, offset as i32));

@@ -1,0 +1,73 @@
+//! What the compiler cannot compile is an error that names the construct and its place.
+
+use gfxc::Options;
+
+#[test]
+fn unsupported_constructs_are_named_at_their_line() {
+    for (processor, line, expected) in [
+        (
+            "gfx900",
+            "%v = call i32 @llvm.amdgcn.no.such.thing(i32 %x)",
+            "`llvm.amdgcn.no.such.thing`",
+        ),
+        (
+            "gfx900",
+            "%v = call float @llvm.amdgcn.rcp.legacy(float 1.0)",
+            "`llvm.amdgcn.rcp.legacy`",
+        ),
+        ("gfx900", "%v = call i32 @elsewhere(i32 %x)", "`@elsewhere`"),
+        ("gfx900", "%v = call i32 %p()", "indirect call"),
+        ("gfx900", r#"%v = call i32 asm "v_nop", "=v"()"#, "inline assembly"),
+        ("gfx900", "%v = frem float 1.0, 3.0", "`frem`"),
+        ("gfx900", "%v = add i128 1, 2", "`add` on `i128`"),
+        ("gfx900", "%v = atomicrmw nand ptr %p, i32 1 monotonic", "`atomicrmw nand`"),
+        ("gfx900", "%v = load atomic i64, ptr %p monotonic, align 4", "no single instruction"),
+        ("gfx900", "%v = load i32, ptr addrspace(2) null", "address space 2"),
+        ("gfx900", r#"fence syncscope("planet") acquire"#, r#""planet""#),
+        ("gfx900", "%v = call i32 @llvm.amdgcn.wave.id()", "not available on gfx900"),
+        ("gfx900", "%v = call i64 @llvm.amdgcn.workitem.id.x()", "signature"),
+        ("gfx900", "%v = call float @llvm.fma.f32(float 1.0, float 1.0)", "signature"),
+        ("gfx900", "%v = call i32 @llvm.umin.i32(i32 1, i64 1)", "signature"),
+        ("gfx900", "%v = call double @llvm.exp2.f64(double 1.0)", "`llvm.exp2` on `double`"),
+        ("gfx900", "call void @llvm.amdgcn.s.barrier.signal(i32 -1)", "gfx900 has no instruction"),
+        ("gfx900", "call void @llvm.amdgcn.s.sleep(i32 %x)", "`sleep`"),
+        (
+            "gfx900",
+            "call void @llvm.memset.p0.i32(ptr %p, i8 0, i32 %x, i1 false)",
+            "variable length",
+        ),
+        (
+            "gfx1100",
+            "call void @llvm.amdgcn.raw.ptr.buffer.store.i32(i32 0, ptr addrspace(8) null, i32 0, i32 %x, i32 0)",
+            "must be the same in every lane",
+        ),
+    ] {
+        let ir = format!(
+            "define void @f(i32 %x, ptr %p) {{\n  {line}\n  ret void\n}}\ndeclare i32 @elsewhere(i32)"
+        );
+        let error = gfxc::compile(&ir, &Options::new().processor(processor)).unwrap_err();
+        assert!(error.message().contains(expected) && error.line() == Some(2), "{line}: {error}");
+    }
+}
+
+#[test]
+fn what_does_not_fit_is_refused() {
+    let kernel =
+        |body: &str| format!("define amdgpu_kernel void @k(i32 %i) {{\n{body}\nret void\n}}\n");
+    let lds = "@big = addrspace(3) global [70000 x i8] undef\n";
+    for (ir, expected) in [
+        (kernel("store i8 0, ptr addrspace(3) @big") + lds, "exceed the limit of 65536 bytes"),
+        (
+            kernel(
+                "%a = alloca [9999999 x i8], addrspace(5)\nstore volatile i8 0, ptr addrspace(5) %a",
+            ),
+            "private memory",
+        ),
+        (kernel("store volatile [9999 x i8] zeroinitializer, ptr null"), "more than 4096 members"),
+        ("define void @f(<33 x i32> %v) { ret void }".to_owned(), "an argument on the stack"),
+        ("define amdgpu_ps void @f() { ret void }".to_owned(), "`amdgpu_ps`"),
+    ] {
+        let error = gfxc::compile(&ir, &Options::new().processor("gfx900")).unwrap_err();
+        assert!(error.message().contains(expected), "{ir}: {error}");
+    }
+}
