@@ -25,6 +25,9 @@ pub fn compile(
     let lds = LdsLayout::of(module, function, &target)?;
     let mut lowered = lower::lower(module, function, properties, symbols, &lds)?;
     lowered.graph.prune(&function.shape);
+    if properties.optimizes {
+        lowered.graph.lift_loads();
+    }
     let uniformity = uniformity::analyse(&target, &mut lowered.graph, &function.shape);
     let job = Job { function, properties, lowered: &lowered, uniformity };
 

@@ -5,6 +5,7 @@
 
 mod builder;
 mod fold;
+mod lift;
 mod prune;
 
 use std::ops::{Index, Range};
@@ -116,6 +117,8 @@ pub struct Access {
     pub ordering: gfxc_sync::Lowering,
     /// It stays even if its result is unused.
     pub essential: bool,
+    /// It is volatile or has a scope, so no other access moves past it.
+    pub is_ordered: bool,
 }
 
 #[derive(Clone, Copy, Debug)]

@@ -150,7 +150,7 @@ impl Lowerer<'_> {
             scalar_op: None,
             offset: place.offset,
             ordering: place.ordering,
-            essential: true,
+            essential: true, is_ordered: true,
         };
         data.insert(0, place.address[0]);
         let old =

@@ -202,6 +202,7 @@ impl Lowerer<'_> {
                 .map(|it| it.load),
             offset: place.offset,
             essential: place.is_indivisible || place.is_volatile,
+            is_ordered: place.is_indivisible || place.is_volatile,
             ordering: place.ordering,
         };
         Ok((transfer, access))
