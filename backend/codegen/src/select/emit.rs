@@ -183,7 +183,7 @@ impl Selector<'_> {
                     operand.value = Value::Constant(bits);
                     if info.accepts(OperandKind::Immediate)
                         || (info.accepts(OperandKind::Inline)
-                            && is_inline_constant(self.target, info.data, bits))
+                            && is_inline_constant(self.target, info.constants, bits))
                     {
                         return None;
                     }

@@ -24,10 +24,11 @@ pub fn run(function: &mut Function) -> Result<()> {
             && function[function[block][0]].op == Op::Jump
             && !leads_into_loop
     };
+    // A bare edge goes first, so that its lanes need no mask of their own while the other side runs.
     let search = Search::preferring(function, |block| {
         match *function.operands(function.terminator(block)) {
             [_, if_true, if_false] => {
-                is_bare_edge(if_true.block()) && !is_bare_edge(if_false.block())
+                is_bare_edge(if_false.block()) && !is_bare_edge(if_true.block())
             }
             _ => false,
         }
