@@ -20,6 +20,7 @@ const LIST_END: &str = "<!-- to here -->";
 pub fn pages(model: &Model) -> Result<Vec<Page>, Diagnostics> {
     let mut pages = vec![model.processors.page()?];
     pages.extend(model.selection.pages(&model.processors, &model.isa)?);
+    pages.extend(model.sync.pages(&model.processors)?);
     Ok(pages)
 }
 

@@ -72,6 +72,7 @@ impl Synchronization<'_> {
             Cure::Pad(op) => (quote!(Pad), self.op(*op)),
         };
         let Hazard { marks, cure_after, assumed_at_calls, .. } = rule;
+        let also_wait = counter_set(&rule.also_wait);
         let (name, source) = (rule.record.name(), camel(rule.source));
         quote!(Hazard {
             name: #name,
@@ -81,6 +82,7 @@ impl Synchronization<'_> {
             marks: #marks,
             cure: Cure::#kind(#cure),
             cure_after: #cure_after,
+            also_wait: #also_wait,
             assumed_at_calls: #assumed_at_calls,
             source: Evidence::#source,
         })

@@ -32,6 +32,7 @@ pub(super) struct Hazard<'a> {
     pub marks: bool,
     pub cure: Cure<'a>,
     pub cure_after: bool,
+    pub also_wait: Vec<&'a str>,
     pub assumed_at_calls: bool,
     pub source: &'a str,
 }
@@ -127,6 +128,7 @@ impl<'a> Hazard<'a> {
             marks: record.get("marks")?,
             cure: Cure::read(scene, record.get("cure")?)?,
             cure_after: record.get("cure_after")?,
+            also_wait: scene.own_names("Counter", record, "also_wait")?,
             assumed_at_calls: record.get::<&str>("at_calls")? == "assume",
             source: record.get("source")?,
         };
@@ -250,15 +252,15 @@ impl<'a> Hazard<'a> {
 
     /// Checks that the cure can be made wherever it is needed, and that it ends the hazard.
     fn check_cure(&self, scene: &Scene) -> Result<()> {
-        let is_in = |op: usize, step: &Step| {
-            step.tests.is_empty() && scene.selectors[step.instructions][op] == Verdict::Always
-        };
+        let is_in =
+            |op: usize, step: &Step| scene.selectors[step.instructions][op] == Verdict::Always;
         let is_wait = matches!(self.cure, Cure::Wait(_));
         self.require(
             !self.cure_after || is_wait,
             "cure",
             "only a wait can go after the instruction",
         )?;
+        self.require(self.also_wait.is_empty() || is_wait, "also_wait", "the cure is not a wait")?;
         let can_settle = !self.cure_after
             && !matches!(&self.cure, Cure::Insert(cure) if cure.borrowed().next().is_some());
         let never_settles = self.assumed_at_calls && self.steps.len() == 2;

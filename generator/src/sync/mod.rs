@@ -3,6 +3,7 @@
 //! Each is read and checked for every processor. Processors whose rules come out equal share one
 //! model, and so one copy of the generated code.
 
+mod book;
 mod counters;
 mod emit;
 mod emit_counters;

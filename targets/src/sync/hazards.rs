@@ -19,6 +19,8 @@ pub struct Hazard {
     pub cure: Cure,
     /// The cure, a wait, goes after the last step.
     pub cure_after: bool,
+    /// What the compiler adds to a cure that waits, although the hazard does not need it.
+    pub also_wait: Counters,
     /// The first step is assumed at a function's entry and after a call. Otherwise the hazard is
     /// cured before a call or a return.
     pub assumed_at_calls: bool,

@@ -46,23 +46,25 @@ pub fn find_hazards(target: &Target, code: &Code, kind: FunctionKind) -> Vec<Fou
     }
 
     let mut rules: Vec<_> = model.rules(target).collect();
-    if !crosses_calls {
-        let cures = rules
-            .iter()
-            .flat_map(|rule| cure_of(target, rule, None, 1))
-            .map(|cure| classify(&cure));
-        let present = Classes(classes.iter().copied().chain(cures).fold(0, |all, own| all | own.0));
-        rules.retain(|rule| rule.steps.iter().all(|step| present.contains(step.class)));
-    }
+    let cures = rules.iter().flat_map(|rule| cure_of(target, rule, None, 1));
+    let cures = cures.map(|cure| classify(&cure));
+    let present = Classes(classes.iter().copied().chain(cures).fold(0, |all, own| all | own.0));
+    rules.retain(|rule| {
+        // Across a call, the start of a hazard may be assumed, and its end may come on the other side.
+        let needed = match (crosses_calls, rule.assumed_at_calls) {
+            (false, _) => rule.steps,
+            (true, true) => &rule.steps[1..2],
+            (true, false) => &rule.steps[..1],
+        };
+        needed.iter().all(|step| present.contains(step.class))
+    });
     if rules.is_empty() {
         return Vec::new();
     }
 
     let mut assumed = Threats::default();
-    for threat in
-        rules.iter().filter(|rule| rule.assumed_at_calls).filter_map(|rule| Threat::assumed(rule))
-    {
-        assumed.add(threat);
+    for rule in rules.iter().filter(|rule| rule.assumed_at_calls) {
+        assumed.add(Threat::assumed(rule));
     }
     let entry = if kind == FunctionKind::Callable { assumed.clone() } else { Threats::default() };
     let mut finder = HazardFinder {
@@ -136,7 +138,10 @@ fn cure_of(
 ) -> SmallVec<[Inst; 1]> {
     match &rule.cure {
         Cure::Insert(template) => [make::instantiate(target, template, protected)].into(),
-        Cure::Wait(counters) => make::wait_instructions(target, Waits::zero(*counters)).collect(),
+        Cure::Wait(counters) => {
+            make::wait_instructions(target, Waits::zero(*counters).and(Waits::zero(rule.also_wait)))
+                .collect()
+        }
         Cure::Pad(op) => [make::padding(target, *op, distance)].into(),
     }
 }
@@ -235,17 +240,19 @@ impl Analysis for HazardFinder<'_> {
                 cured_after.push(threat.rule);
             }
         }
-        self.pass(&subject);
         if inst.op.info().flow == Flow::Call {
+            // The callee may have begun anything, before the call's own write and after it.
             self.threats.set(&self.assumed);
+            self.pass(&subject);
+            self.threats.add_all(&self.assumed);
+        } else {
+            self.pass(&subject);
         }
         for rule in cured_after {
             let next = insts.get(position + 1).and_then(|next| waits_of(self.target, next));
-            for cure in cure_of(self.target, rule, Some(inst), 0) {
-                if !next
-                    .zip(waits_of(self.target, &cure))
-                    .is_some_and(|(next, cure)| next.covers(cure))
-                {
+            let is_cured = |next: Waits| matches!(rule.cure, Cure::Wait(counters) if next.covers(Waits::zero(counters)));
+            if !next.is_some_and(is_cured) {
+                for cure in cure_of(self.target, rule, Some(inst), 0) {
                     self.insert(rule, cure, &mut budget, found);
                 }
             }
@@ -253,6 +260,6 @@ impl Analysis for HazardFinder<'_> {
     }
 
     fn merge_into(&mut self, state: &mut Threats) -> bool {
-        self.threats.iter().fold(false, |changed, threat| state.add(*threat) | changed)
+        state.add_all(&self.threats)
     }
 }

@@ -95,15 +95,13 @@ impl Threat {
         Threat { rule, next: 1, left, key, that: (0, 0), it }
     }
 
-    /// The worst that the other side of a call can have begun, once the jump has been made.
-    pub fn assumed(rule: &'static Hazard) -> Option<Threat> {
+    /// The worst that the other side of a call can have begun.
+    pub fn assumed(rule: &'static Hazard) -> Threat {
         let it = match rule.steps[0].tests.last().map(|test| &test.among) {
             Some(Registers::Fixed(registers)) => *registers,
             _ => RegisterSet::ALL,
         };
-        let mut threat = Threat::begin(rule, it, 0);
-        let lasts = rule.marks || threat.age(|unit| matches!(unit, Unit::WaitStates).into());
-        lasts.then_some(threat)
+        Threat::begin(rule, it, 0)
     }
 
     /// What is left of its first distance.
@@ -220,6 +218,11 @@ impl Threats {
             None => self.0.push(threat),
         }
         true
+    }
+
+    /// Tells whether anything was new.
+    pub fn add_all(&mut self, other: &Threats) -> bool {
+        other.iter().fold(false, |changed, threat| self.add(*threat) | changed)
     }
 
     /// Moves past `subject`. `arisen` is spare room.

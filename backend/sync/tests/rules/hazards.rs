@@ -191,13 +191,25 @@ fn partial_forwarding_bounds_each_gap() {
 
 #[test]
 fn an_overwritten_lane_mask_is_cured_afterwards() {
+    let wait = "s_waitcnt_depctr depctr_sa_sdst(0) depctr_va_sdst(0) depctr_va_vcc(0)";
     kernel(
         &["gfx1100 +wavefrontsize64"],
-        "v_cndmask_b32 v0, v1, v2, s[2:3]; v_cndmask_b32 v0, v1, v2, vcc; v_add_f32 v0, s4, v0; s_mov_b32 s4, 0
-         s_mov_b32 s2, 0; +s_waitcnt_depctr depctr_sa_sdst(0); s_mov_b32 s2, 1
-         v_readfirstlane_b32 s3, v0; -s_waitcnt_depctr depctr_vm_vsrc(0); +s_waitcnt_depctr depctr_va_sdst(0) depctr_vm_vsrc(0)
-         v_cmp_eq_u32 vcc, v0, v1; +s_waitcnt_depctr depctr_va_vcc(0); 1:; s_endpgm",
+        &format!(
+            "v_cndmask_b32 v0, v1, v2, s[2:3]; v_cndmask_b32 v0, v1, v2, vcc
+             v_add_f32 v0, s4, v0; s_mov_b32 s4, 0; s_mov_b32 s2, 0; +{wait}; s_mov_b32 s2, 1
+             v_readfirstlane_b32 s3, v0; -s_waitcnt_depctr depctr_vm_vsrc(0); +{wait} depctr_vm_vsrc(0)
+             s_mov_b32 vcc_lo, 0; s_waitcnt_depctr depctr_sa_sdst(0)
+             v_cmp_eq_u32 vcc, v0, v1; +{wait}; 1:; s_endpgm"
+        ),
     );
+}
+
+#[test]
+fn a_branch_on_half_written_vcc_rewrites_it() {
+    let text = |between| format!("s_mov_b32 vcc_hi, 0; 1:; {between} s_cbranch_vccz 2; 2:");
+    kernel(&["gfx900", "gfx950"], &text("+s_mov_b64 vcc, vcc;"));
+    kernel(&["gfx900"], &text("v_cmp_eq_u32 vcc, v0, v1;"));
+    kernel(&["gfx1010 +wavefrontsize64"], &text(""));
 }
 
 #[test]
@@ -219,7 +231,7 @@ fn hazards_are_settled_or_assumed_at_calls() {
     callable(&["gfx1201"], "s_mov_b32 s0, 0; +s_wait_alu depctr_sa_sdst(0); s_setpc_b64 s[30:31]");
     callable(
         &["gfx900"],
-        &format!("+s_nop 0; {DPP}; v_readfirstlane_b32 s0, v0; +s_nop 3; s_setpc_b64 s[30:31]"),
+        &format!("+s_nop 1; {DPP}; v_readfirstlane_b32 s0, v0; +s_nop 3; s_setpc_b64 s[30:31]"),
     );
     callable(
         &["gfx900"],

@@ -8,7 +8,7 @@ use gfxc_sync::{
 use gfxc_targets::isa::Tag;
 use gfxc_targets::{Processor, Target};
 
-use crate::listing::{target, text_of};
+use crate::listing::{instruction, target, text_of};
 
 fn text(target: &Target, insts: &[Inst]) -> Vec<String> {
     assert!(
@@ -150,7 +150,8 @@ fn every_sequence_can_be_encoded_on_every_processor() {
         }
     }
     let target = target("gfx1201");
-    assert_eq!(text(&target, &barrier(&target)), ["s_barrier_signal -1", "s_barrier_wait -1"]);
+    let expected = ["s_barrier_signal -1", "s_barrier_wait -1"].map(|text| instruction(&target, text));
+    assert_eq!(text(&target, &barrier(&target)), text(&target, &expected));
 }
 
 #[test]

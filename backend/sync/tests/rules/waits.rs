@@ -199,7 +199,7 @@ fn a_function_waits_on_entry_and_before_returning() {
     callable(
         &["gfx1250"],
         "+s_wait_loadcnt_dscnt 0; +s_wait_kmcnt 0; global_store_b32 v0, v0, s[0:1]; ds_store_b32 v0, v0
-         +s_wait_dscnt 0; s_setpc_b64 s[30:31]",
+         +s_wait_dscnt 0; s_set_pc_i64 s[30:31]",
     );
 }
 
