@@ -5,6 +5,7 @@
 
 pub mod book;
 pub mod isa;
+pub mod meaning;
 pub mod processors;
 pub mod rust;
 pub mod select;
@@ -31,6 +32,7 @@ pub fn description_folders(built_in: &Path) -> Vec<PathBuf> {
 pub struct Model<'a> {
     pub processors: Processors<'a>,
     pub isa: isa::Isa<'a>,
+    pub meanings: meaning::Meanings<'a>,
     pub sync: sync::Synchronization<'a>,
     pub selection: select::Selection<'a>,
 }
@@ -45,15 +47,17 @@ impl<'a> Model<'a> {
     pub fn read(records: &'a Records) -> Result<Self, Diagnostics> {
         let processors = Processors::read(records)?;
         let isa = isa::Isa::read(&processors)?;
+        let meanings = meaning::Meanings::read(&processors, &isa)?;
         let sync = sync::Synchronization::read(&processors, &isa)?;
         let selection = select::Selection::read(&processors, &isa)?;
-        Ok(Model { processors, isa, sync, selection })
+        Ok(Model { processors, isa, meanings, sync, selection })
     }
 
     pub fn rust_files(&self) -> Result<Vec<RustFile>, Diagnostics> {
         Ok(vec![
             RustFile::checked("processors.rs", self.processors.emit())?,
             RustFile::new("sync.rs", self.sync.emit()?),
+            RustFile::new("meaning.rs", self.meanings.emit()),
             RustFile::new("isa.rs", self.isa.emit()?),
             RustFile::new("select.rs", self.selection.emit()?),
         ])

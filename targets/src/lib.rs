@@ -1,6 +1,8 @@
 //! Internal to gfxc: the target descriptions and the code generated from them.
 
 pub mod isa;
+#[cfg(feature = "meaning")]
+pub mod meaning;
 mod occupancy;
 mod processor;
 pub mod select;

@@ -21,6 +21,7 @@ pub fn pages(model: &Model) -> Result<Vec<Page>, Diagnostics> {
     let mut pages = vec![model.processors.page()?];
     pages.extend(model.selection.pages(&model.processors, &model.isa)?);
     pages.extend(model.sync.pages(&model.processors)?);
+    pages.extend(model.meanings.pages()?);
     Ok(pages)
 }
 

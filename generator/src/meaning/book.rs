@@ -1,0 +1,161 @@
+//! The book's pages on what operations compute.
+
+use askama::Template;
+use gfxc_tdl::{Diagnostics, Expr, Record, Result};
+
+use super::Meanings;
+use super::primitives::{PRIMITIVES, Primitive, Slot};
+use super::types::Type;
+use crate::book::{Page, filters, markdown};
+
+/// Operations, and the Markdown that says what they do.
+struct Row {
+    operations: String,
+    text: String,
+}
+
+#[derive(Template)]
+#[template(path = "meanings.md", escape = "none")]
+struct OperationsPage {
+    arithmetic: Vec<Row>,
+    branches: Vec<Row>,
+    atomics: Vec<Row>,
+    transfers: Vec<Row>,
+    dpp_controls: Vec<Row>,
+    high_halves: Vec<Row>,
+    undescribed: String,
+}
+
+/// A primitive or a function.
+struct Callable<'a> {
+    call: String,
+    doc: &'a str,
+    /// A primitive's result type, or a function's body.
+    detail: String,
+}
+
+#[derive(Template)]
+#[template(path = "meaning-functions.md", escape = "none")]
+struct FunctionsPage<'a> {
+    primitives: Vec<Callable<'a>>,
+    functions: Vec<Callable<'a>>,
+}
+
+impl Meanings<'_> {
+    pub fn pages(&self) -> Result<Vec<Page>, Diagnostics> {
+        let results =
+            [("result", "dst"), ("new_src0", "src0"), ("new_exec", "new_exec"), ("flag", "flag")];
+        let operations = OperationsPage {
+            arithmetic: self.rows("Meaning", &results)?,
+            branches: self.rows("BranchMeaning", &[("taken", "taken")])?,
+            atomics: self.rows("AtomicMeaning", &[("stored", "memory")])?,
+            transfers: self.transfer_rows(),
+            dpp_controls: self.records.defs_of("DppControl").map(dpp_row).collect::<Result<_>>()?,
+            high_halves: (self.high_half_clearers.iter())
+                .map(|(when, names)| Row {
+                    operations: listed(names.iter().copied()),
+                    text: markdown::code(&when.to_string()),
+                })
+                .collect(),
+            undescribed: listed(self.undescribed.iter().copied()),
+        };
+        let mut functions: Vec<_> = (self.checker.functions.list.iter())
+            .map(|function| Callable {
+                call: format!("{}({})", function.name, function.parameters.join(", ")),
+                doc: function.record.doc(),
+                detail: function.body.to_string(),
+            })
+            .collect();
+        functions.sort_by(|a, b| a.call.cmp(&b.call));
+        let functions =
+            FunctionsPage { primitives: PRIMITIVES.iter().map(callable).collect(), functions };
+        Ok(vec![Page::new("meanings", &operations)?, Page::new("meaning-functions", &functions)?])
+    }
+
+    /// The records of `class`, with those that read the same merged. `fields` pairs each field with
+    /// the name of what it sets.
+    fn rows(&self, class: &str, fields: &[(&str, &str)]) -> Result<Vec<Row>> {
+        let mut groups = Groups::default();
+        for record in self.records.defs_of(class) {
+            let mut lines = Vec::new();
+            for (field, name) in fields {
+                let expr = record.get::<Option<&Expr>>(field)?;
+                lines.extend(expr.map(|expr| markdown::code(&format!("{name} = {expr}"))));
+            }
+            lines.extend(Some(markdown::doc(record.doc())).filter(|doc| !doc.is_empty()));
+            let operations = record.get::<Vec<Record>>("operations")?;
+            groups.add(lines.join("<br>"), operations.iter().map(|operation| operation.name()));
+        }
+        Ok(groups.rows())
+    }
+
+    fn transfer_rows(&self) -> Vec<Row> {
+        let mut transfers: Vec<_> = self.transfers.iter().collect();
+        transfers.sort_by_key(|(_, transfer)| **transfer);
+        let mut groups = Groups::default();
+        for (name, transfer) in transfers {
+            let mut text = format!("{} bits", 8 * transfer.bytes);
+            if transfer.signed {
+                text += ", sign-extended";
+            }
+            if transfer.part != "whole" {
+                text += &format!(", in the {}", markdown::text(&transfer.part.replace('_', " ")));
+            }
+            if transfer.stride != 0 {
+                text += &format!(" at each of two offsets, counted in {} bytes", transfer.stride);
+            }
+            groups.add(text, [*name]);
+        }
+        groups.rows()
+    }
+}
+
+/// Operations by the text that describes them, in order of first appearance.
+#[derive(Default)]
+struct Groups<'a> {
+    list: Vec<(String, Vec<&'a str>)>,
+    by_text: rustc_hash::FxHashMap<String, usize>,
+}
+
+impl<'a> Groups<'a> {
+    fn add(&mut self, text: String, names: impl IntoIterator<Item = &'a str>) {
+        let index = *self.by_text.entry(text).or_insert_with_key(|text| {
+            self.list.push((text.clone(), Vec::new()));
+            self.list.len() - 1
+        });
+        self.list[index].1.extend(names);
+    }
+
+    fn rows(self) -> Vec<Row> {
+        let groups = self.list.into_iter();
+        groups.map(|(text, names)| Row { operations: listed(names.into_iter()), text }).collect()
+    }
+}
+
+fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {
+    names.map(markdown::code).collect::<Vec<_>>().join(", ")
+}
+
+fn dpp_row(record: Record) -> Result<Row> {
+    let (first, last): (u32, u32) = (record.get("first")?, record.get("last")?);
+    let controls =
+        if first == last { format!("{first:#x}") } else { format!("{first:#x} to {last:#x}") };
+    Ok(Row {
+        operations: format!("{controls}: {}", markdown::doc(record.doc())),
+        text: markdown::code(&record.get::<&Expr>("source")?.to_string()),
+    })
+}
+
+fn callable(primitive: &Primitive) -> Callable<'static> {
+    let ty = |slot| match slot {
+        Slot::Is(kind) => Type::One(kind).to_string(),
+        Slot::Float => "float".to_owned(),
+    };
+    let parameters =
+        primitive.parameters.iter().map(|(name, slot)| format!("{} {name}", ty(*slot)));
+    Callable {
+        call: format!("{}({})", primitive.name, parameters.collect::<Vec<_>>().join(", ")),
+        doc: primitive.doc,
+        detail: ty(primitive.result),
+    }
+}
