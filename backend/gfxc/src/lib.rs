@@ -22,6 +22,8 @@
 
 mod error;
 mod options;
+#[cfg(feature = "sim")]
+pub mod sim;
 mod target;
 
 pub use error::{Error, ErrorKind};

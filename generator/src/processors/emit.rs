@@ -11,7 +11,7 @@ use super::{Processors, is_plain};
 use crate::rust::{self, Pool, camel, doc, identifier, int, snake};
 
 /// The classes of member that become slices in `Facts`: `VgprFile` becomes `vgpr_files`.
-pub(super) const TABLES: [&str; 7] = [
+pub(super) const TABLES: [&str; 11] = [
     "SwitchName",
     "VgprFile",
     "SgprLimit",
@@ -19,6 +19,10 @@ pub(super) const TABLES: [&str; 7] = [
     "CallInput",
     "HiddenArgument",
     "DescriptorField",
+    "LaunchField",
+    "ModeField",
+    "HardwareRegister",
+    "ResourceField",
 ];
 
 struct Emitter<'a> {

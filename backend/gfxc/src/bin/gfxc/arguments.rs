@@ -13,6 +13,10 @@ pub enum Command {
     /// Compile LLVM IR text to a code object, a relocatable object or assembly
     #[command(after_help = "llc's spellings work too: -mcpu=, -mattr=, -mtriple=, -filetype=.")]
     Compile(Compile),
+    /// Run a kernel in the simulator, from LLVM IR text or a code object
+    #[cfg(feature = "sim")]
+    #[command(after_help = crate::run::ARGUMENT_HELP)]
+    Run(crate::run::Run),
     /// List the processors, or print one processor's facts
     Targets {
         /// A processor or a target id
@@ -29,9 +33,20 @@ pub struct Compile {
     #[arg(short, long, value_name = "OUT")]
     pub output: PathBuf,
 
+    #[command(flatten)]
+    translation: Translation,
+
+    /// What to write
+    #[arg(long, alias = "filetype", value_name = "KIND", default_value = "hsaco")]
+    emit: Kind,
+}
+
+// How IR is compiled, for every command that takes it.
+#[derive(Args)]
+pub struct Translation {
     /// A processor from `gfxc targets`, perhaps with :xnack- or the like [default: the IR's]
     #[arg(long, value_name = "PROCESSOR")]
-    mcpu: Option<String>,
+    pub mcpu: Option<String>,
 
     /// Modes to turn on or off, such as +cumode,-xnack
     #[arg(long, value_name = "FEATURES", allow_hyphen_values = true)]
@@ -49,10 +64,6 @@ pub struct Compile {
     /// When to fuse a multiplication and an addition
     #[arg(long, value_name = "WHEN", default_value = "on")]
     fp_contract: Contraction,
-
-    /// What to write
-    #[arg(long, alias = "filetype", value_name = "KIND", default_value = "hsaco")]
-    emit: Kind,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -101,14 +112,19 @@ impl Compile {
     }
 
     pub fn options(&self) -> Options {
+        self.translation.options().emit(self.emit())
+    }
+}
+
+impl Translation {
+    pub fn options(&self) -> Options {
         let mut options = Options::new()
             .features(self.mattr.join(","))
             .opt_level(if self.level == 0 { OptLevel::None } else { OptLevel::Full })
             .fp_contract(match self.fp_contract {
                 Contraction::On => FpContract::AsMarked,
                 Contraction::Fast => FpContract::Fast,
-            })
-            .emit(self.emit());
+            });
         if let Some(id) = &self.mcpu {
             options = options.processor(id);
         }

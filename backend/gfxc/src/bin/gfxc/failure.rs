@@ -1,5 +1,6 @@
 //! What the command says, and its exit status, when it cannot do its job.
 
+use std::borrow::Cow;
 use std::fmt::Display;
 use std::path::Path;
 
@@ -29,7 +30,7 @@ impl Failure {
     }
 
     pub fn compiling(path: &Path, source: &[u8], error: &gfxc::Error) -> Failure {
-        let name = if files::is_standard(path) { "<stdin>".into() } else { path.to_string_lossy() };
+        let name = name_of(path);
         match (error.kind(), error.line().zip(error.column())) {
             (ErrorKind::Options, _) => Failure::usage(error),
             (_, None) => Failure::new(BAD_INPUT, &name, error),
@@ -42,10 +43,24 @@ impl Failure {
         }
     }
 
+    /// The simulator's errors go on over several lines.
+    #[cfg(feature = "sim")]
+    pub fn running(path: &Path, error: &gfxc::sim::Error) -> Failure {
+        let message = error.to_string();
+        let mut lines = message.lines();
+        let mut failure = Failure::new(BAD_INPUT, &name_of(path), lines.next().unwrap_or(""));
+        failure.text.extend(lines.map(|line| shorten(line, 0, LONGEST_MESSAGE) + "\n"));
+        failure
+    }
+
     fn new(status: u8, place: &str, message: impl Display) -> Failure {
         let message = shorten(&message.to_string(), 0, LONGEST_MESSAGE);
         Failure { status, text: format!("{place}: error: {message}\n") }
     }
+}
+
+fn name_of(path: &Path) -> Cow<'_, str> {
+    if files::is_standard(path) { "<stdin>".into() } else { path.to_string_lossy() }
 }
 
 /// The line, or the part of a long one around the column, with a caret under that column.

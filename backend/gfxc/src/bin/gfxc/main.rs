@@ -3,6 +3,8 @@
 mod arguments;
 mod failure;
 mod files;
+#[cfg(feature = "sim")]
+mod run;
 mod targets;
 
 use std::io::{self, IsTerminal, Write};
@@ -15,6 +17,8 @@ use gfxc::Emit;
 fn main() -> ExitCode {
     let outcome = match arguments::parse(std::env::args_os()) {
         Command::Compile(arguments) => compile(&arguments),
+        #[cfg(feature = "sim")]
+        Command::Run(arguments) => run::run(&arguments),
         Command::Targets { processor } => targets::describe(processor.as_deref())
             .and_then(|text| files::write(files::STANDARD.as_ref(), text.as_bytes())),
     };
