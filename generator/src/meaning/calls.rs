@@ -59,9 +59,11 @@ impl<'a> Functions<'a> {
             let Some(function) = errors.report(Function::read(record)) else { continue };
             let name = function.name;
             let built_in = LOOPS.contains(&name) || PRIMITIVES.iter().any(|p| p.name == name);
-            if functions.by_name.insert(name, functions.list.len()).is_some() || built_in {
+            if built_in || functions.by_name.contains_key(name) {
                 errors.push(record.error(format!("there is already a function called `{name}`")));
+                continue;
             }
+            functions.by_name.insert(name, functions.list.len());
             functions.list.push(function);
         }
         functions
