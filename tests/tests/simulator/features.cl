@@ -36,9 +36,6 @@ KERNEL(indexed_registers) {
   out[ID] = v[in[ID] % 16] + v[n + 1];
 }
 
-OUTLINED uint fibonacci(uint n) { return n < 2 ? n : fibonacci(n - 1) + fibonacci(n - 2); }
-KERNEL(recursion) { out[ID] = fibonacci(ID % n); }
-
 OUTLINED void add_id(generic uint *place) { *place += ID; }
 KERNEL(generic_pointers) {
   uint own = 10;

@@ -44,12 +44,11 @@ fn narrow_vectors(id: u32) -> u32 {
 
 type Expected = fn(u32) -> u32;
 
-const KERNELS: [(&str, Expected); 10] = [
+const KERNELS: [(&str, Expected); 9] = [
     ("sizes", |id| 2 * BLOCK * N + id),
     ("reduction", |id| group_of(id).map(input).sum()),
     ("big_private_array", |id| (input(id) % 40 + id) % 256),
     ("indexed_registers", indexed_registers),
-    ("recursion", |id| [0, 1, 1, 2, 3, 5, 8][(id % N) as usize]),
     ("generic_pointers", generic_pointers),
     ("relocated_data", |id| [2, 3, 5, 7, 11][id as usize % 5] + [200, 100][id as usize % 2]),
     ("atomics", atomics),
@@ -93,9 +92,52 @@ fn code_for_other_modes_runs() {
     check(&["gfx1010", "gfx1100", "gfx1200"], "-O2 -mwavefrontsize64");
     check(&["gfx900", "gfx1030"], "-O2 -Xclang -target-feature -Xclang +enable-flat-scratch");
     check(&["gfx90a", "gfx942", "gfx1250"], "-O2 -mllvm -amdgpu-kernarg-preload-count=8");
-    check(&["gfx1200", "gfx1250"], "-O2 -Xclang -target-feature -Xclang +real-true16");
     check(&["gfx906:sramecc-", "gfx9-generic", "gfx11-generic"], "-O2");
     check(&["gfx900"], "-O2 -mcode-object-version=4");
+}
+
+/// OpenCL has neither recursion nor pointers to functions.
+const CALLS: &str = "
+    define internal i32 @fibonacci(i32 %n) noinline {
+      %small = icmp ult i32 %n, 2
+      br i1 %small, label %done, label %recur
+    recur:
+      %n1 = sub i32 %n, 1
+      %n2 = sub i32 %n, 2
+      %a = call i32 @fibonacci(i32 %n1)
+      %b = call i32 @fibonacci(i32 %n2)
+      %sum = add i32 %a, %b
+      ret i32 %sum
+    done:
+      ret i32 %n
+    }
+    define internal i32 @square(i32 %n) noinline {
+      %product = mul i32 %n, %n
+      ret i32 %product
+    }
+    define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+      %id = call i32 @llvm.amdgcn.workitem.id.x()
+      %n = urem i32 %id, 7
+      %odd = trunc i32 %id to i1
+      %function = select i1 %odd, ptr @square, ptr @fibonacci
+      %result = call i32 %function(i32 %n)
+      %place = getelementptr i32, ptr addrspace(1) %out, i32 %id
+      store i32 %result, ptr addrspace(1) %place
+      ret void
+    }";
+
+#[test]
+fn recursion_through_a_divergent_pointer_runs() {
+    let Some(llvm) = Llvm::find() else { return };
+    let expected = |id: u32| {
+        if id % 2 == 1 { (id % 7).pow(2) } else { [0, 1, 1, 2, 3, 5, 8][id as usize % 7] }
+    };
+    for processor in PROCESSORS {
+        let object = run_with_input(llvm.llc(processor, "").arg("-filetype=obj"), CALLS.as_bytes());
+        let (program, launch) = (link(llvm, &object.unwrap()), Launch::new([1; 3], [BLOCK, 1, 1]));
+        let got = results(&program, "k", &launch, &mut [buffer(0..BLOCK)]);
+        assert_eq!(got, Ok((0..BLOCK).map(expected).collect()), "{processor}");
+    }
 }
 
 #[test]

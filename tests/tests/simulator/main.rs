@@ -9,7 +9,7 @@ use gfxc_tests::{Llvm, run, run_with_input};
 /// One processor for each distinct set of opcodes.
 const PROCESSORS: [&str; 12] = [
     "gfx900", "gfx906", "gfx908", "gfx90a", "gfx942", "gfx950", "gfx1010", "gfx1030", "gfx1100",
-    "gfx1150", "gfx1200", "gfx1250",
+    "gfx1151", "gfx1201", "gfx1250",
 ];
 
 fn link(llvm: Llvm, object: &[u8]) -> Program {

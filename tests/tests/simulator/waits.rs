@@ -10,6 +10,7 @@ const CHAIN: &str = "
     kernel void chain(global uint *out, global const uint *next, local uint *shared) {
         uint i = __builtin_amdgcn_workitem_id_x();
         shared[i] = next[i];
+        __builtin_amdgcn_fence(__ATOMIC_SEQ_CST, \"wavefront\");
         uint j = shared[i ^ 1];
         j = next[j];
         j = *(j > 1000 ? (generic const uint *)shared : (generic const uint *)next + j);
