@@ -4,8 +4,14 @@
 //! `let Some(llvm) = Llvm::find() else { return };`, and so is skipped where they are missing.
 
 pub mod compare;
+pub mod differential;
+pub mod host;
 mod input;
+pub mod launch;
+pub mod parallel;
+pub mod random;
 pub mod shared;
+pub mod simulate;
 mod tools;
 
 pub use input::{Input, Selection};

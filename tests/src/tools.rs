@@ -9,7 +9,8 @@ use std::{env, thread};
 pub type Problem = String;
 
 const LLVM_VERSION: u32 = 22;
-const LLVM_TOOLS: [&str; 8] = ["llc", "opt", "lli", "clang", "llvm-mc", "llvm-readelf", "llvm-objdump", "ld.lld"];
+const LLVM_TOOLS: [&str; 8] =
+    ["llc", "opt", "lli", "clang", "llvm-mc", "llvm-readelf", "llvm-objdump", "ld.lld"];
 
 /// Says that a test is skipped for want of `what`.
 ///
@@ -65,6 +66,13 @@ impl Llvm {
     pub fn assemble(self, processor: &str, features: &str, text: &str) -> Result<Vec<u8>, Problem> {
         let mut command = self.mc(processor, features);
         run_with_input(command.args(["-filetype=obj", "-o", "-"]), text.as_bytes())
+    }
+
+    /// The code object made from a relocatable object.
+    pub fn link(self, object: &[u8]) -> Result<Vec<u8>, Problem> {
+        let mut file = tempfile::NamedTempFile::new().map_err(|error| error.to_string())?;
+        file.write_all(object).map_err(|error| error.to_string())?;
+        run(self.command("ld.lld").args(["-shared", "-o", "-"]).arg(file.path()))
     }
 }
 
