@@ -80,7 +80,10 @@ impl Lifter<'_> {
     }
 
     fn reads_in_flight(&self, id: Id) -> bool {
-        self.graph.operands(id).iter().any(|operand| self.states[operand.index()] == State::InFlight)
+        self.graph
+            .operands(id)
+            .iter()
+            .any(|operand| self.states[operand.index()] == State::InFlight)
     }
 
     /// Places a node after its operands.
@@ -98,7 +101,9 @@ impl Lifter<'_> {
             State::InFlight
         } else {
             for &operand in graph.operands(id) {
-                if std::mem::replace(&mut self.states[operand.index()], State::Ready) == State::InFlight {
+                if std::mem::replace(&mut self.states[operand.index()], State::Ready)
+                    == State::InFlight
+                {
                     self.in_flight = self.in_flight.saturating_sub(graph[operand].size.bits() / 32);
                 }
             }
@@ -115,7 +120,8 @@ impl Lifter<'_> {
                 continue;
             }
             let has_operands = graph.operands(id).iter().all(|operand| {
-                self.states[operand.index()] == State::Ready || self.liftable[operand.index()] == self.search
+                self.states[operand.index()] == State::Ready
+                    || self.liftable[operand.index()] == self.search
             });
             match graph[id].kind {
                 Kind::Access(index) => {
@@ -127,8 +133,12 @@ impl Lifter<'_> {
                     if access.is_ordered {
                         return;
                     } else if access.essential {
-                        written = Written { lds: written.lds || in_lds, other: written.other || elsewhere };
-                    } else if has_operands && !(in_lds && written.lds || elsewhere && written.other) {
+                        written = Written {
+                            lds: written.lds || in_lds,
+                            other: written.other || elsewhere,
+                        };
+                    } else if has_operands && !(in_lds && written.lds || elsewhere && written.other)
+                    {
                         if self.in_flight + graph[id].size.bits() / 32 > MOST_IN_FLIGHT {
                             return;
                         }

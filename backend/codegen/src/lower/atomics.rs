@@ -150,7 +150,8 @@ impl Lowerer<'_> {
             scalar_op: None,
             offset: place.offset,
             ordering: place.ordering,
-            essential: true, is_ordered: true,
+            essential: true,
+            is_ordered: true,
         };
         data.insert(0, place.address[0]);
         let old =

@@ -202,6 +202,9 @@ impl Lowerer<'_> {
         if let Some(value) = self.launch_value(intrinsic, result, !arguments.is_empty())? {
             return Ok(smallvec![value]);
         }
+        if let Some(value) = self.reduction(intrinsic, result, arguments)? {
+            return Ok(smallvec![value]);
+        }
         if let Some(members) = self.integer_intrinsic(intrinsic, result, arguments)? {
             return Ok(members);
         }

@@ -54,7 +54,12 @@ impl Lowerer<'_> {
         };
         self.check_signature(intrinsic, arguments, expected, result_fits && same_lanes(ty))?;
         let width = self.integer(ty, intrinsic.name())?;
-        if width.bits == 1 || (intrinsic == Bswap && !width.bits.is_multiple_of(16)) {
+        if width.bits == 1 {
+            return self
+                .map_lanes(arguments, |this, lane| this.mask_lane(intrinsic, lane))
+                .map(Some);
+        }
+        if intrinsic == Bswap && !width.bits.is_multiple_of(16) {
             return Err(self.unsupported_on(intrinsic.name(), ty));
         }
         if reports_overflow {
@@ -73,6 +78,18 @@ impl Lowerer<'_> {
             |this, lane| Ok(this.integer_lane(intrinsic, width, result, lane)),
         )
         .map(Some)
+    }
+
+    fn mask_lane(&mut self, intrinsic: Intrinsic, lane: &[Id]) -> Result<Id> {
+        use Intrinsic::*;
+        Ok(match intrinsic {
+            Abs | Ctpop | Bitreverse | Fshl => lane[0],
+            Fshr => lane[1],
+            Ctlz | Cttz => self.op_with(IrOp::Xor, ValueType::I1, lane[0], 1),
+            Umin | Smax => self.op(IrOp::And, ValueType::I1, [lane[0], lane[1]]),
+            Umax | Smin | UaddSat => self.op(IrOp::Or, ValueType::I1, [lane[0], lane[1]]),
+            _ => return Err(self.unsupported_on(intrinsic.name(), Type::I1)),
+        })
     }
 
     fn integer_lane(
@@ -146,7 +163,7 @@ impl Lowerer<'_> {
         }
     }
 
-    fn on_filled(&mut self, op: IrOp, width: Width, signed: bool, a: Id, b: Id) -> Id {
+    pub(super) fn on_filled(&mut self, op: IrOp, width: Width, signed: bool, a: Id, b: Id) -> Id {
         let operands = [self.filled(a, width, signed), self.filled(b, width, signed)];
         self.op(op, width.ty, operands)
     }

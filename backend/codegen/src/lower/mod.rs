@@ -14,6 +14,7 @@ mod inputs;
 mod integer_intrinsics;
 mod integers;
 mod memory;
+mod reductions;
 mod signature;
 mod values;
 
