@@ -130,17 +130,23 @@ fn exact_operations() {
 #[test]
 fn signs_are_absorbed_and_products_fused() {
     let product = "%n = fneg T %a\n%m = call T @llvm.fabs(T %b)\n%p = fmul contract T %n, %m\n";
-    let sums: [(&str, Reference); 3] = [
-        ("fadd contract T %c, %p", |[a, b, c]| (-a).mul_add(b.abs(), c)),
-        ("fsub contract T %p, %c", |[a, b, c]| (-a).mul_add(b.abs(), -c)),
-        ("fsub contract T %c, %p", |[a, b, c]| a.mul_add(b.abs(), c)),
+    let sums = [
+        ("fadd contract T %c, %p", -1.0, 1.0),
+        ("fsub contract T %p, %c", -1.0, -1.0),
+        ("fsub contract T %c, %p", 1.0, 1.0),
     ];
-    for format in [HALF, FLOAT, DOUBLE] {
-        for (sum, reference) in sums {
-            format.case(&format!("{product}%r = {sum}"), format.ty(), |row, result| {
-                format.is_within(0.0, reference(row), result)
-            });
-        }
+    for (format, (sum, a_sign, c_sign)) in
+        [HALF, FLOAT, DOUBLE].into_iter().flat_map(|format| sums.map(|sum| (format, sum)))
+    {
+        format.case(&format!("{product}%r = {sum}"), format.ty(), |[a, b, c], result| {
+            let [a, b, c] = [a * a_sign, b.abs(), c * c_sign];
+            let single = (a as f32).mul_add(b as f32, c as f32);
+            format.is_within(
+                0.0,
+                if format == FLOAT { single.into() } else { a.mul_add(b, c) },
+                result,
+            )
+        });
     }
 }
 

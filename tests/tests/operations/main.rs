@@ -1,6 +1,7 @@
 //! Single operations, compiled and run on the simulator, against the host's arithmetic.
 
 mod bench;
+mod calls;
 mod floats;
 mod integers;
 mod memory;
