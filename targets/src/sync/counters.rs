@@ -46,6 +46,17 @@ impl Waits {
         Waits(std::array::from_fn(|index| self.0[index].min(other.0[index])))
     }
 
+    /// Its limits on the counters that are `wanted`.
+    #[must_use]
+    pub fn only(mut self, wanted: impl Fn(Counter) -> bool) -> Waits {
+        for (count, counter) in self.0.iter_mut().zip(Counter::ALL) {
+            if *count != Self::NO_LIMIT && !wanted(counter) {
+                *count = Self::NO_LIMIT;
+            }
+        }
+        self
+    }
+
     /// Whether it does all the work of `other`.
     pub fn covers(self, other: Waits) -> bool {
         self.and(other) == self

@@ -62,9 +62,10 @@ fn judge(target: &Target, features: &str, name: &str, functions: &[Code]) -> Opt
     Some(String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
-/// Leaves out what the judge cannot follow.
+/// Leaves out what the judge cannot follow, and 64-bit shifts, whose hazard is the allocator's.
 fn can_be_judged(op: Op) -> bool {
     !op.is(Tag::Indexed)
+        && !op.is(Tag::OneScalar)
         && !op.is(Tag::ToLds)
         && !matches!(
             op,
@@ -88,6 +89,13 @@ fn llvm_adds_nothing() {
         findings += &found;
     }
     assert!(findings.is_empty(), "\n{findings}");
+}
+
+/// Also leaves out waits, and the instructions around which we count more warily than LLVM 22.
+fn is_counted_alike(op: Op) -> bool {
+    let is_wary =
+        op.is(Tag::Asynchronous) || op.is(Tag::Writeback) || op.name().contains("prefetch");
+    can_be_judged(op) && !op.is(Tag::Wait) && !is_wary
 }
 
 /// `code` with one count of one wait raised by one, if that is a fault whatever the addresses are.
@@ -117,8 +125,7 @@ fn no_wait_is_stronger_than_llvm_needs() {
     let mut findings = String::new();
     for (target, features) in targets(&[]) {
         let seed = setting("GFXC_SEED", 1);
-        let mut generator =
-            Generator::new(target, seed, |op| can_be_judged(op) && !op.is(Tag::Wait));
+        let mut generator = Generator::new(target, seed, is_counted_alike);
         let mut random = fastrand::Rng::with_seed(seed);
         let attempt = || {
             let mut code = generator.function(FunctionKind::Kernel, 1);

@@ -211,9 +211,7 @@ fn drop_known_differences(target: &Target, ours: &mut Vec<Step>, theirs: &mut Ve
     for steps in [ours, theirs] {
         for mut step in std::mem::take(steps) {
             if let Step::Wait(waits) = &mut step {
-                let counts: Vec<_> = waits.iter().filter(|count| !is_idle(count.0)).collect();
-                *waits = Waits::NONE;
-                counts.into_iter().for_each(|(counter, count)| waits.require(counter, count));
+                *waits = waits.only(|counter| !is_idle(counter));
             }
             push(steps, step);
         }

@@ -209,6 +209,8 @@ impl Generator {
         match op {
             Op::SWaitcnt | Op::SWaitAlu => u64::from(self.random.u16(..) | self.random.u16(..)),
             Op::SSendmsg => 1,
+            // Not the lowest bit of MODE: LLVM pads that however much padding is there.
+            Op::SSetregB32 => [0x41, 2][self.random.usize(..2)],
             _ => self.random.u64(..3),
         }
     }

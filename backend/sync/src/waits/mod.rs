@@ -128,39 +128,22 @@ impl GapFinder<'_> {
         )
     }
 
-    /// Lets the current run of waits happen, and returns the gap that it fills so far.
-    fn close_run(&mut self, end: usize) -> (Gap, bool) {
+    /// Ends the current run of waits at `end`, where `needs` must hold, and lets all of it happen.
+    fn close_run(&mut self, end: usize, needs: Waits, found: &mut Vec<Gap>) {
+        if self.run.length == 0 && needs.is_none() && self.run.owed.is_none() {
+            return;
+        }
         let run = std::mem::replace(&mut self.run, Run::EMPTY);
-        let mut gap = Gap {
-            block: self.block,
-            waits: end - run.length..end,
-            kept: run.hard,
-            missing: Waits::NONE,
-        };
-        if run.length > 0 {
-            self.board.wait(run.hard);
-            gap.kept = run.hard.and(self.board.wait(run.soft));
+        let all = run.hard.and(run.soft).and(run.owed).and(needs);
+        let needs = needs.only(|counter| !self.board.is_implied(counter, &all)).and(run.owed);
+        let useful = self.board.wait(all);
+        let kept = run.hard.and(run.soft.only(|counter| useful.contains(counter)));
+        let is_kept =
+            |counter| kept.get(counter).is_some_and(|count| Some(count) <= needs.get(counter));
+        let missing = needs.only(|counter| !is_kept(counter));
+        if run.has_soft || run.length > 1 || !missing.is_none() {
+            found.push(Gap { block: self.block, waits: end - run.length..end, kept, missing });
         }
-        if !run.owed.is_none() {
-            for (counter, count) in
-                run.owed.iter().filter(|&(counter, _)| gap.kept.get(counter) != Some(0))
-            {
-                gap.missing.require(counter, count);
-            }
-            self.board.wait(gap.missing);
-        }
-        (gap, run.has_soft || run.length > 1)
-    }
-
-    /// Lets `needs` happen, and returns those that the others do not imply.
-    fn satisfy(&mut self, needs: Waits) -> Waits {
-        let mut distinct = Waits::NONE;
-        for (counter, count) in
-            needs.iter().filter(|&(counter, _)| !self.board.is_implied(counter, &needs))
-        {
-            distinct.require(counter, count);
-        }
-        self.board.wait(distinct)
     }
 }
 
@@ -188,21 +171,18 @@ impl Analysis for GapFinder<'_> {
             *kind = kind.and(waits);
             return;
         }
-        let (mut gap, is_untidy) = self.close_run(position);
         let flow = inst.op.info().flow;
         let event = self.model.event(classes);
-        if event.is_some() || !self.board.is_idle() {
+        if event.is_none() && self.board.is_idle() {
+            self.close_run(position, Waits::NONE, found);
+        } else {
             let used = view.footprint();
             let mut needs = self.board.register_needs(view, classes, &used);
-            if classes.0 != 0 {
-                needs = needs.and(self.dependence_needs(classes));
-            }
+            needs = needs.and(self.dependence_needs(classes));
             if flow == Flow::Indirect {
                 needs = needs.and(Waits::zero(self.board.busy(self.model.drained_at_calls())));
             }
-            if !needs.is_none() {
-                gap.missing = gap.missing.and(self.satisfy(needs));
-            }
+            self.close_run(position, needs, found);
             if let Some(event) = event {
                 self.board.drain_before(event);
                 self.board.issue(event, &used);
@@ -211,16 +191,10 @@ impl Analysis for GapFinder<'_> {
         if flow == Flow::Call {
             self.board.cross_call();
         }
-        if is_untidy || !gap.missing.is_none() {
-            found.push(gap);
-        }
     }
 
     fn leave(&mut self, insts: &[Inst], found: &mut Vec<Gap>) {
-        let (gap, is_untidy) = self.close_run(insts.len());
-        if is_untidy || !gap.missing.is_none() {
-            found.push(gap);
-        }
+        self.close_run(insts.len(), Waits::NONE, found);
     }
 
     fn merge_into(&mut self, state: &mut InFlight) -> bool {

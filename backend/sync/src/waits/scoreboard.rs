@@ -150,17 +150,18 @@ impl Scoreboard {
         changed
     }
 
-    /// Forgets everything, and assumes that any event may be pending on the counters that a call
-    /// does not drain.
+    /// Empties the counters that a call drains, and assumes any event on the others.
     pub fn cross_call(&mut self) {
         let drained = self.model.drained_at_calls();
         for queue in &mut self.queues {
-            queue.retire(0);
-            if !drained.contains(queue.rule.counter) {
-                queue.issued += 1;
-                for event in queue.rule.events.iter() {
-                    queue.lock(place_of(event), queue.issued, None);
-                }
+            if drained.contains(queue.rule.counter) {
+                queue.retire(0);
+                continue;
+            }
+            // They may not have happened, so they share the latest ticket and make nothing older.
+            queue.issued += u32::from(queue.is_idle());
+            for event in queue.rule.events.iter() {
+                queue.lock(place_of(event), queue.issued, None);
             }
         }
     }
@@ -223,14 +224,14 @@ impl Scoreboard {
         }
     }
 
-    /// Lets a wait happen. Returns it without the counters on which nothing was pending.
-    pub fn wait(&mut self, waits: Waits) -> Waits {
-        let mut useful = Waits::NONE;
+    /// Lets a wait happen. Returns the counters on which it had something to wait for.
+    pub fn wait(&mut self, waits: Waits) -> Counters {
+        let mut useful = Counters::default();
         for index in 0..self.queues.len() {
             let counter = self.queues[index].rule.counter;
             let Some(count) = waits.get(counter) else { continue };
             if !self.queues[index].is_idle() {
-                useful.require(counter, count);
+                useful.0 |= 1 << counter as u32;
                 self.retire(index, count);
                 self.retire_implied(index, count);
             }

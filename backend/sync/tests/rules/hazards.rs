@@ -248,6 +248,7 @@ fn gfx125x_counts_vector_instructions() {
     kernel(
         &["gfx1250"],
         "v_rcp_f32 v0, v1; s_nop 7; +v_nop; v_mov_b32 v2, v0; v_rcp_f32 v0, v1; +v_nop; v_mov_b32 v1, 0
+         v_s_rcp_f32 s4, s5; +v_nop; v_mov_b32 v5, s4
          v_rcp_f32 v0, v1; v_mov_b32 v5, 0; v_mov_b32 v2, v0
          +s_wait_alu 0; s_getreg_b32 s0, hwreg(HW_REG_WAVE_STATUS); s_getreg_b32 s0, hwreg(HW_REG_WAVE_MODE)
          v_nop; +v_nop; s_setreg_b32 hwreg(HW_REG_WAVE_MODE, 4, 4), s0; +s_nop 0; s_set_vgpr_msb 0",

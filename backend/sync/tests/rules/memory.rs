@@ -150,7 +150,8 @@ fn every_sequence_can_be_encoded_on_every_processor() {
         }
     }
     let target = target("gfx1201");
-    let expected = ["s_barrier_signal -1", "s_barrier_wait -1"].map(|text| instruction(&target, text));
+    let expected =
+        ["s_barrier_signal -1", "s_barrier_wait -1"].map(|text| instruction(&target, text));
     assert_eq!(text(&target, &barrier(&target)), text(&target, &expected));
 }
 

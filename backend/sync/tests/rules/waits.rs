@@ -253,6 +253,15 @@ fn sources_stay_until_their_addresses_are_translated() {
 }
 
 #[test]
+fn a_call_neither_frees_nor_ages_sources() {
+    kernel(
+        &["gfx1250"],
+        "global_store_b32 v0, v1, s[0:1]; s_swap_pc_i64 s[30:31], s[2:3]
+         global_store_b32 v2, v2, s[0:1]; +s_wait_xcnt 0; v_mov_b32 v1, 0",
+    );
+}
+
+#[test]
 fn kernels_get_their_prologue_once() {
     let text = "+s_setreg_imm32_b32 hwreg(HW_REG_WAVE_MODE, 25, 1), 1
                 +s_mov_b64 s[64:65], 0; +v_nop; +global_prefetch_b8 v0, s[64:65] scope:SCOPE_SE; s_endpgm";
