@@ -153,7 +153,7 @@ impl Generator {
             inst.operands_mut()[2] = operands[3];
         }
         let selects = matches!(op, Op::VMovB32 | Op::VAddF32 | Op::VRcpF32 | Op::VCndmaskB32)
-            && operands.iter().all(|operand| operand.as_reg().is_some());
+            && operands.iter().take(3).all(|operand| operand.as_reg().is_some_and(Reg::is_vector));
         match self.random.usize(..6) {
             0 if selects => inst.with(Modifier::DppCtrl, 0x111),
             1 if selects => {
