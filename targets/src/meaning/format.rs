@@ -31,12 +31,24 @@ pub trait Float: Copy {
     }
 
     fn nearest(value: f64) -> Self {
-        narrow(value, Rounding::NearestEven)
+        let dropped = f64::FRACTION - Self::FRACTION;
+        let rebias = ((f64::BIAS - Self::BIAS) as u64) << f64::FRACTION;
+        let size = value.magnitude().wrapping_sub(rebias);
+        if !(Self::LEAST_NORMAL..Self::INFINITY_BITS).contains(&(size >> dropped)) {
+            return narrow(value, Rounding::NearestEven);
+        }
+        // Rounding a normal value may carry into the exponent, which is right up to infinity.
+        let rounded = (size + (1 << (dropped - 1)) - 1 + (size >> dropped & 1)) >> dropped;
+        Self::of(if value.negative() { Self::SIGN } else { 0 } | rounded)
     }
 
     /// `a * b + c`, rounded once.
     fn fused(a: Self, b: Self, c: Self) -> Self {
-        scaled_fused(a, b, c, 0)
+        // A narrow product is exact as an `f64`, and the sum usually is.
+        let (product, addend) = (a.wide() * b.wide(), c.wide());
+        let sum = product + addend;
+        let exact = sum - product == addend && sum - addend == product;
+        if exact { Self::nearest(sum) } else { scaled_fused(a, b, c, 0) }
     }
 
     #[inline(always)]

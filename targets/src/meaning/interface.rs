@@ -1,7 +1,7 @@
 //! What passes between the simulator and a meaning.
 
-use crate::Facts;
 use crate::isa::Modifier;
+use crate::{Facts, Target};
 
 /// One dword for each lane of the widest wave.
 pub type Lanes = [u32; 64];
@@ -71,6 +71,21 @@ pub struct Context {
     /// The lane-mask source, or `vcc` for an operation that reads it without naming it.
     pub mask: u64,
     pub scc: bool,
+}
+
+impl Context {
+    /// A wave with every lane active, in the default mode, and an instruction with no modifiers.
+    pub fn new(target: &Target) -> Context {
+        Context {
+            facts: target.facts(),
+            lanes: target.wave_size() as usize,
+            mode: FloatMode::default(),
+            settings: Settings::default(),
+            exec: u64::MAX >> (64 - target.wave_size()),
+            mask: 0,
+            scc: false,
+        }
+    }
 }
 
 /// One operand's value in every lane, after `neg`, `abs`, `op_sel`, SDWA and DPP.

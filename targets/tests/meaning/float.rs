@@ -2,10 +2,9 @@
 
 use gfxc_targets::isa::{Modifier, Op::*};
 use gfxc_targets::meaning::{FloatMode, keeps_high_half};
-use gfxc_targets::{Processor, Target};
 use half::{bf16, f16};
 
-use crate::{Alu, awkward};
+use crate::{Alu, awkward, target};
 
 const QUIET: u64 = 0x7fc0_0001;
 const SIGNALLING: u64 = 0x7f80_0002;
@@ -188,6 +187,6 @@ fn output_modifiers() {
 
 #[test]
 fn only_early_families_clear_high_halves() {
-    let keeps = |name, op| keeps_high_half(&Target::new(Processor::named(name).unwrap()), op);
+    let keeps = |name, op| keeps_high_half(&target(name), op);
     assert!(!keeps("gfx942", VAddF16) && keeps("gfx942", VFmaF16) && keeps("gfx1010", VAddF16));
 }

@@ -3,7 +3,7 @@
 use gfxc_targets::isa::{Modifier, Op::*};
 use gfxc_targets::meaning::dpp_source;
 
-use crate::Alu;
+use crate::{Alu, target};
 
 /// 100 for the first source, 200 for the second and so on, plus the lane.
 fn marked(source: usize, lane: usize) -> u64 {
@@ -71,6 +71,7 @@ fn swizzles() {
 
 #[test]
 fn dpp_controls() {
+    let wave64 = target("gfx900");
     for (control, wanted) in [
         (0x01b, [3, 12, 19, 60]),
         (0x101, [1, -1, 17, -1]),
@@ -84,7 +85,8 @@ fn dpp_controls() {
         (0x153, [3, 3, 19, 51]),
         (0x161, [1, 14, 17, 62]),
     ] {
-        let got = [0, 15, 16, 63].map(|lane| dpp_source(control, lane, 64).map_or(-1, i64::from));
+        let got =
+            [0, 15, 16, 63].map(|lane| dpp_source(&wave64, control, lane).map_or(-1, i64::from));
         assert_eq!(got, wanted, "{control:#x}");
     }
 }

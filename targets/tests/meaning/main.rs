@@ -6,11 +6,15 @@ mod integer;
 mod lanes;
 mod memory;
 
-use gfxc_targets::Processor;
 use gfxc_targets::isa::{Data, Modifier, Op};
 use gfxc_targets::meaning::{
     Context, FloatMode, Meaning, OPERANDS, Results, ScalarResults, Settings, Source, meaning,
 };
+use gfxc_targets::{Processor, Target};
+
+fn target(processor: &str) -> Target {
+    Target::new(Processor::named(processor).unwrap())
+}
 
 /// Runs operations. Sources are the operands that are read, in order, without lane masks.
 #[derive(Clone, Copy)]
@@ -18,15 +22,7 @@ struct Alu(Context);
 
 impl Alu {
     fn on(processor: &str) -> Alu {
-        Alu(Context {
-            facts: Processor::named(processor).unwrap().facts(),
-            lanes: 64,
-            mode: FloatMode::default(),
-            settings: Settings::default(),
-            exec: u64::MAX,
-            mask: 0,
-            scc: false,
-        })
+        Alu(Context { lanes: 64, exec: u64::MAX, ..Context::new(&target(processor)) })
     }
 
     fn new() -> Alu {

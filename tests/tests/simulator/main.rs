@@ -1,5 +1,6 @@
 //! The simulator on code that LLVM compiled: its entry states, calls, memory and waits.
 
+mod arithmetic;
 mod features;
 mod waits;
 

@@ -205,13 +205,13 @@ impl Dpp {
         let lanes = target.wave_size();
         let source = |lane: u32| match (inst.get(Modifier::Dpp8), inst.get(Modifier::DppCtrl)) {
             (Some(list), _) => Some(lane & !7 | extract(list as u32, 3 * (lane % 8), 3)),
-            (_, control) => meaning::dpp_source(control? as u32, lane, lanes),
+            (_, control) => meaning::dpp_source(target, control? as u32, lane),
         };
         if !inst.is_dpp() {
             return Ok(None);
         }
         if let Some(control) =
-            inst.get(Modifier::DppCtrl).filter(|&c| !meaning::is_dpp_control(c as u32))
+            inst.get(Modifier::DppCtrl).filter(|&c| !meaning::is_dpp_control(target, c as u32))
         {
             fail!(Unsupported, "the DPP control {control:#x} has no described meaning");
         }
