@@ -69,6 +69,8 @@ impl Selector<'_> {
             MemoryPath::Global => true,
             MemoryPath::Flat => false,
             MemoryPath::Scratch => total >= 0 && self.graph[base].significant_bits < 31,
+            // The scalar cache ignores the low bits of the base and of the offset.
+            MemoryPath::Scalar => total >= 0 && total % 4 == 0,
             _ => total >= 0,
         };
         let (base, offset) = if may_fold && offset_fits(target, op, total) {
