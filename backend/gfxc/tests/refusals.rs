@@ -20,7 +20,7 @@ fn unsupported_constructs_are_named_at_their_line() {
         ("gfx900", r#"%v = call i32 asm "v_nop", "=v"()"#, "inline assembly"),
         ("gfx900", "%v = frem float 1.0, 3.0", "`frem`"),
         ("gfx900", "%v = add i128 1, 2", "`add` on `i128`"),
-        ("gfx900", "%v = atomicrmw nand ptr %p, i32 1 monotonic", "`atomicrmw nand`"),
+        ("gfx900", "%v = atomicrmw add ptr %p, i32 1 monotonic, align 2", "size and alignment"),
         ("gfx900", "%v = load atomic i64, ptr %p monotonic, align 4", "no single instruction"),
         ("gfx900", "%v = load i32, ptr addrspace(2) null", "address space 2"),
         ("gfx900", r#"fence syncscope("planet") acquire"#, r#""planet""#),

@@ -32,6 +32,10 @@ fn values_survive_every_memory() {
             "%flat = addrspacecast ptr addrspace(3) @shared to ptr\n%bits = ptrtoint ptr %flat to i64\n%base = inttoptr i64 %bits to ptr",
             0,
         ),
+        (
+            "%own = alloca [512 x i8], align 16, addrspace(5)\n%flat = addrspacecast ptr addrspace(5) %own to ptr\n%bits = ptrtoint ptr %flat to i64\n%base = inttoptr i64 %bits to ptr",
+            0,
+        ),
     ];
     let cases = values.into_iter().flat_map(|value| memories.map(|memory| (value, memory)));
     for (((ty, bytes, align), (base, space)), target) in cases.zip(TARGETS.into_iter().cycle()) {
@@ -186,5 +190,47 @@ fn atomics_return_the_old_value_and_leave_the_new() {
         let ir = ir.replace("POINTER", pointer).replace('T', ty);
         let output = run(&ir, target, &Launch::new([1; 3], [1; 3]), &[vec![0; 8], vec![0; 8]]);
         assert_eq!(output, [wanted.to_le_bytes(), 12u64.to_le_bytes()], "{target:?}\n{ir}");
+    }
+}
+
+#[test]
+fn every_lane_gets_its_turn_in_a_swap_loop() {
+    // Each of 20 lanes updates bytes 2 and 3, or all four, of a word that starts as 1.0.
+    let updates = [
+        ("atomicrmw fadd ptr addrspace(1) %word, float 0.5 monotonic", 11f32.to_bits()),
+        ("atomicrmw fmax ptr addrspace(1) %word, float %number seq_cst", 19f32.to_bits()),
+        (
+            "atomicrmw fadd ptr addrspace(1) %word, <2 x bfloat> <bfloat 2.0, bfloat 1.0> monotonic",
+            0x41a8_4220,
+        ),
+        ("atomicrmw add ptr addrspace(1) %half, i16 -1 monotonic", 0x3f6c_0000),
+        ("atomicrmw uinc_wrap ptr addrspace(1) %half, i8 6 monotonic", 0x3f05_0000),
+        ("atomicrmw udec_wrap ptr addrspace(1) %half, i8 6 monotonic", 0x3f01_0000),
+        ("atomicrmw or ptr addrspace(1) %word, i32 %lane monotonic", 0x3f80_001f),
+        ("atomicrmw usub_cond ptr addrspace(1) %half, i16 4096 monotonic", 0x0f80_0000),
+        ("cmpxchg ptr addrspace(1) %half, i8 -128, i8 7 acquire acquire", 0x3f07_0000),
+        ("cmpxchg ptr addrspace(1) %half, i8 1, i8 7 acquire acquire", 0x3f80_0000),
+    ];
+    for (target, (update, wanted)) in TARGETS.into_iter().zip(updates.into_iter().cycle()) {
+        let ir = format!(
+            "define amdgpu_kernel void @k(ptr addrspace(1) %word) {{
+             entry:
+               %lane = call i32 @llvm.amdgcn.workitem.id.x()
+               %number = uitofp i32 %lane to float
+               %half = getelementptr i8, ptr addrspace(1) %word, i64 2
+               br label %once
+             once:
+               %trips = phi i32 [1, %entry], [%left, %once]
+               %old = {update}
+               %left = sub i32 %trips, 1
+               %again = icmp ne i32 %left, 0
+               br i1 %again, label %once, label %done
+             done:
+               ret void
+             }}"
+        );
+        let output =
+            run(&ir, target, &Launch::new([1; 3], [20, 1, 1]), &[1f32.to_le_bytes().into()]);
+        assert_eq!(dwords(&output[0]), [wanted], "{target:?}: {update}");
     }
 }

@@ -3,7 +3,7 @@
 use gfxc_ir::{
     Flags, Inst, InstId, Ordering, Result, RmwOp, Symbol, Type, TypeKind, Value, address_space,
 };
-use gfxc_sync::{AccessKind, Scope, Semantics, Spaces, SyncScope};
+use gfxc_sync::{AccessKind, Semantics, Spaces, SyncScope};
 use gfxc_targets::select::{AtomicStep, Intrinsic, IrOp, MemoryPath};
 use smallvec::smallvec;
 
@@ -119,17 +119,6 @@ impl Lowerer<'_> {
                 "`{name}` of this size and alignment, in this address space,"
             )));
         };
-        let crosses_any_bus =
-            matches!(step, AtomicStep::Exchange | AtomicStep::CompareExchange | AtomicStep::Add);
-        let is_nearby = path == MemoryPath::Lds
-            || !matches!(semantics, Semantics::Atomic(_, SyncScope { scope: Scope::System, .. }))
-            || inst.flags.intersects(Flags::NO_FINE_GRAINED_MEMORY | Flags::NO_REMOTE_MEMORY);
-        if !crosses_any_bus && !is_nearby {
-            return Err(self.unsupported(format_args!(
-                "this `{name}` at system scope, on memory that may be remote,"
-            )));
-        }
-
         let discarding = row.discarding.filter(|_| self.use_counts[id.index()] == 0);
         let kind = AccessKind::Rmw { returns: discarding.is_none() };
         let place = self.place(operands[0], bytes, kind, semantics)?;

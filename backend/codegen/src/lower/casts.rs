@@ -7,7 +7,7 @@ use gfxc_targets::select::{IrOp, ValueType};
 use super::Lowerer;
 use super::floats::computed_as;
 use super::values::Members;
-use crate::graph::Id;
+use crate::graph::{Id, Size};
 
 /// The bits of the LDS or private pointer that a null flat pointer casts to.
 const SEGMENT_NULL: u32 = u32::MAX;
@@ -89,24 +89,21 @@ impl Lowerer<'_> {
 
     fn cast_address(&mut self, value: Id, from: Type, to: Type) -> Option<Id> {
         let types = &self.module.types;
-        let has_aperture = |space| {
-            space == LOCAL || (space == PRIVATE && self.properties.target.facts().private_aperture)
-        };
         match (types.address_space(from)?, types.address_space(to)?) {
             (FLAT | GLOBAL | CONSTANT, FLAT | GLOBAL | CONSTANT) => Some(value),
-            (FLAT, segment) if has_aperture(segment) => {
+            (FLAT, segment @ (LOCAL | PRIVATE)) => {
                 let is_real = self.op_with(IrOp::Ne, ValueType::I64, value, 0);
-                let (offset, null) = (self.build.extract(value, 0), self.build.dword(SEGMENT_NULL));
+                let op = if segment == LOCAL { IrOp::Lo } else { IrOp::FlatToPrivate };
+                let (offset, null) =
+                    (self.op(op, ValueType::Void, [value]), self.build.dword(SEGMENT_NULL));
                 Some(self.choose(is_real, offset, null))
             }
-            (segment, FLAT) if has_aperture(segment) => {
-                let aperture =
-                    if segment == LOCAL { IrOp::LdsAperture } else { IrOp::PrivateAperture };
+            (segment @ (LOCAL | PRIVATE), FLAT) => {
                 let is_real = self.op_with(IrOp::Ne, ValueType::I32, value, SEGMENT_NULL.into());
-                let (aperture, zero) =
-                    (self.op(aperture, ValueType::Void, []), self.build.dword(0));
-                let halves = [value, aperture].map(|half| self.choose(is_real, half, zero));
-                Some(self.build.tuple(&halves))
+                let op = if segment == LOCAL { IrOp::LdsToFlat } else { IrOp::PrivateToFlat };
+                let (flat, null) =
+                    (self.op(op, ValueType::Void, [value]), self.build.constant(Size::QWORD, 0));
+                Some(self.choose(is_real, flat, null))
             }
             _ => None,
         }

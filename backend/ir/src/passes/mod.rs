@@ -4,6 +4,7 @@
 
 mod address_spaces;
 mod allocas;
+mod atomics;
 mod exits;
 mod inline;
 mod intrinsics;
@@ -26,6 +27,7 @@ use intrinsics::Intrinsics;
 /// - Local variables are SSA values where that is possible. The other allocas open the entry block,
 ///   have a count of 1 and are in the private address space.
 /// - Memory is accessed through a flat pointer only where its address space is not known.
+/// - Atomic updates are on 32- or 64-bit integers, outside private memory.
 /// - Blocks are ordered as [`Shape`] describes. A loop with no exit gets one, which a `br i1 true` never takes.
 pub fn prepare(module: &mut Module) -> Result<()> {
     let mut intrinsics = Intrinsics::new(module);
@@ -51,6 +53,7 @@ pub fn prepare(module: &mut Module) -> Result<()> {
     for_each_body(module, |module, function| {
         allocas::make_private(module, function)?;
         address_spaces::infer(module, function);
+        atomics::expand(module, function);
         exits::unify(module, function);
         shape::run(function)
     })?;
