@@ -21,7 +21,7 @@ impl LdsLayout {
             let name = module.display_name(variable.name);
             return Err(Error::new(
                 function.offset,
-                format!("the LDS variable `@{name}` can only be used by a kernel"),
+                format!("the LDS variable `{name}` can only be used by a kernel"),
             ));
         }
         let alignment = |global: &Global| {

@@ -30,7 +30,7 @@ impl Lowerer<'_> {
         match self.symbols.data(name) {
             Some((index, is_external)) => Ok(self.build.symbol(index, is_external)),
             None => Err(self.unsupported(format_args!(
-                "the address of `@{}` here",
+                "the address of `{}` here",
                 self.module.display_name(name)
             ))),
         }

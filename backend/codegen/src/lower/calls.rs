@@ -62,7 +62,7 @@ impl Lowerer<'_> {
             Callee::Direct(name) => {
                 let name = self.module.display_name(name);
                 return Err(self.unsupported(format_args!(
-                    "a call to `@{name}`, which the module does not define,"
+                    "a call to `{name}`, which the module does not define,"
                 )));
             }
             Callee::Indirect => return Err(self.unsupported("an indirect call")),
