@@ -59,7 +59,7 @@ pub(crate) fn fill(
             check_packed_scalars(inst)?;
         }
         let limit = if opcode.one_scalar { 1 } else { target.facts().constant_bus_limit };
-        if count_distinct(scalar_sources(target, inst)) + u32::from(filled.literal.is_some())
+        if count_distinct(scalar_sources(inst)) + u32::from(filled.literal.is_some())
             > limit
         {
             return Err(Problem::ConstantBus(limit as u8).of(inst.op));
@@ -325,10 +325,7 @@ fn check_packed_scalars(inst: &Inst) -> Result<(), Error> {
 }
 
 /// The scalar registers that a vector instruction takes over the constant bus.
-pub(crate) fn scalar_sources<'a>(
-    target: &Target,
-    inst: &'a Inst,
-) -> impl Iterator<Item = Reg> + Clone + use<'a> {
+pub(crate) fn scalar_sources(inst: &Inst) -> impl Iterator<Item = Reg> + Clone {
     let info = inst.op.info();
     let on_bus = move |(operand, about): (&Operand, &OperandInfo)| {
         let reg = operand.as_reg().filter(|reg| about.read && !reg.is_vector())?;
@@ -339,7 +336,8 @@ pub(crate) fn scalar_sources<'a>(
             || (reg == Reg::M0 && lane_number);
         (!free).then_some(reg)
     };
-    let implied = [Reg::vcc(target.lane_mask_dwords() as u8), Reg::M0]
+    // An implied `vcc` counts as the whole pair, and so apart from a named `vcc_lo`.
+    let implied = [Reg::vcc(2), Reg::M0]
         .into_iter()
         .filter(|reg| info.reads.contains(reg.file));
     inst.operands().iter().zip(info.operands()).filter_map(on_bus).chain(implied)

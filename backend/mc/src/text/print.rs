@@ -133,7 +133,8 @@ impl Printer<'_> {
                     && reg.is_vector()
                     && self.target.facts().half_registers == HalfRegisters::Named
                 {
-                    out.push_str(if operand.high { ".h" } else { ".l" });
+                    let high = operand.high || slot.high.get(&self.filled.fields);
+out.push_str(if high { ".h" } else { ".l" });
                 }
             }
             Value::Constant(bits) if slot.kinds.contains(OperandKind::Label) => {
