@@ -59,9 +59,7 @@ pub(crate) fn fill(
             check_packed_scalars(inst)?;
         }
         let limit = if opcode.one_scalar { 1 } else { target.facts().constant_bus_limit };
-        if count_distinct(scalar_sources(inst)) + u32::from(filled.literal.is_some())
-            > limit
-        {
+        if count_distinct(scalar_sources(inst)) + u32::from(filled.literal.is_some()) > limit {
             return Err(Problem::ConstantBus(limit as u8).of(inst.op));
         }
     }
@@ -247,7 +245,8 @@ fn scalar_code(
     info: &OperandInfo,
     slot: &OperandSlot,
 ) -> Result<u32, Problem> {
-    let reserved = code != 0 && slot.reserved.iter().any(|&reserved| u32::from(reserved) == code);
+    let reserved = (code != 0 && slot.reserved.iter().any(|&reserved| u32::from(reserved) == code))
+        || (slot.only_code != 0 && code != u32::from(slot.only_code));
     let means_off = slot.kinds.contains(OperandKind::Off) && code == u32::from(slot.off_code);
     let shares_lds = reg.file == RegisterFile::LdsDirect
         && !(info.role == Role::Src0 && slot.kinds.contains(OperandKind::Vgpr));
@@ -337,9 +336,7 @@ pub(crate) fn scalar_sources(inst: &Inst) -> impl Iterator<Item = Reg> + Clone {
         (!free).then_some(reg)
     };
     // An implied `vcc` counts as the whole pair, and so apart from a named `vcc_lo`.
-    let implied = [Reg::vcc(2), Reg::M0]
-        .into_iter()
-        .filter(|reg| info.reads.contains(reg.file));
+    let implied = [Reg::vcc(2), Reg::M0].into_iter().filter(|reg| info.reads.contains(reg.file));
     inst.operands().iter().zip(info.operands()).filter_map(on_bus).chain(implied)
 }
 

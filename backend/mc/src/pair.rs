@@ -52,8 +52,7 @@ fn fill_both(
         }
     }
     let facts = target.facts();
-    let scalars =
-        count_distinct(scalar_sources(first).chain(scalar_sources(second)));
+    let scalars = count_distinct(scalar_sources(first).chain(scalar_sources(second)));
     if scalars + u32::from(x.literal.or(y.literal).is_some()) > facts.constant_bus_limit {
         return Err(Problem::ConstantBus(facts.constant_bus_limit as u8).of(second.op));
     }

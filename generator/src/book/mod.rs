@@ -19,6 +19,7 @@ const LIST_END: &str = "<!-- to here -->";
 /// Every generated page, in the order of the table of contents.
 pub fn pages(model: &Model) -> Result<Vec<Page>, Diagnostics> {
     let mut pages = vec![model.processors.page()?];
+    pages.extend(model.isa.pages(&model.processors)?);
     pages.extend(model.selection.pages(&model.processors, &model.isa)?);
     pages.extend(model.sync.pages(&model.processors)?);
     pages.extend(model.meanings.pages()?);

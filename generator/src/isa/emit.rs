@@ -319,9 +319,9 @@ fn operand_slot(slot: &OperandSlot) -> TokenStream {
         .iter()
         .map(|flag| int(flag.map_or(0, |flag| flag.field * 4 + flag.bit as usize)));
     let syntax = option(slot.syntax.map(int));
-    let OperandSlot { placed, spelt, off_code, half_in_register, .. } = slot;
+    let OperandSlot { placed, spelt, off_code, only_code, half_in_register, .. } = slot;
     quote!(OperandSlot {
-        placement: Placement::#placement, kinds: Kinds(#kinds), field: #field, placed: #placed, spelt: #spelt, off_code: #off_code,
+        placement: Placement::#placement, kinds: Kinds(#kinds), field: #field, placed: #placed, spelt: #spelt, off_code: #off_code, only_code: #only_code,
         reserved: [#(#reserved),*], #(#names: Flag(#flags),)* half_in_register: #half_in_register, syntax: #syntax
     })
 }

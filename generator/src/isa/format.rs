@@ -39,6 +39,7 @@ pub struct Slot<'a> {
     pub placement: Member<'a>,
     pub spelt: bool,
     pub off_code: u8,
+    pub only_code: u8,
     pub reserved: Vec<u8>,
 }
 
@@ -62,6 +63,7 @@ impl<'a> Slot<'a> {
                 placement: record.get("placement")?,
                 spelt: record.get("spelt")?,
                 off_code: record.get("off_code")?,
+                only_code: record.get("only_code")?,
                 reserved,
             })
         };
@@ -152,6 +154,7 @@ pub struct Encoding<'a> {
     pub widest_source: u32,
     pub slots: Vec<Slot<'a>>,
     pub fixed: Vec<(&'a str, u32)>,
+    pub ignored: Vec<&'a str>,
 }
 
 impl<'a> Encoding<'a> {
@@ -175,6 +178,7 @@ impl<'a> Encoding<'a> {
             offset: record.get("offset")?,
             suffix: record.get("suffix")?,
             widest: record.get("widest")?,
+            ignored: record.get("ignored")?,
             widest_source: record.get("widest_source")?,
             slots: Slot::read_list(record)?,
             fixed: fixed

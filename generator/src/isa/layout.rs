@@ -29,6 +29,7 @@ pub struct OperandSlot<'a> {
     pub placed: u32,
     pub spelt: bool,
     pub off_code: u8,
+    pub only_code: u8,
     pub reserved: Vec<u8>,
     pub flags: [Option<Flag>; FLAGS.len()],
     pub half_in_register: bool,
@@ -143,6 +144,10 @@ impl<'b, 'a> Binder<'b, 'a> {
             self.take(field, placed, self.encoding.record)?;
             self.pin(field, placed, value);
         }
+        for name in &self.encoding.ignored {
+            let field = self.field(name, self.encoding.record)?;
+            self.free |= self.format.fields[field].spread(!self.taken[field]);
+        }
         // Assemblers disagree on what fills the field of an operand that is not there. With no
         // operands at all, that field may still announce another word.
         let roles = self
@@ -234,6 +239,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             placed: 0,
             spelt: slot.spelt,
             off_code: slot.off_code,
+            only_code: slot.only_code,
             reserved: slot.reserved.clone(),
             flags: [None; FLAGS.len()],
             half_in_register: false,

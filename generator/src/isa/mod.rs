@@ -5,6 +5,7 @@
 //! describe the same instructions share one [`InstructionSet`].
 
 mod ambiguity;
+mod book;
 mod emit;
 mod emit_operations;
 mod format;

@@ -87,7 +87,7 @@ impl<'a> Processors<'a> {
     }
 
     /// Names a set of processors briefly, as runs in the order of the table of families.
-    fn shortest_names(&self, set: &[&Processor<'a>]) -> String {
+    pub(crate) fn shortest_names(&self, set: &[&Processor<'a>]) -> String {
         if set.len() == self.len() {
             return "all".to_owned();
         }

@@ -241,6 +241,8 @@ pub struct OperandSlot {
     /// Whether it is written out when it is off or implied.
     pub spelt: bool,
     pub off_code: u8,
+    /// The code of the only scalar register that it takes, unless this is zero.
+    pub only_code: u8,
     /// Codes that it cannot hold, then zeros.
     pub reserved: [u8; 4],
     pub neg: Flag,

@@ -1,4 +1,4 @@
-//! A cursor over the bytes of one instruction. Every method first skips blanks, and one that fails
+//! A cursor over the bytes of one instruction. Every method first skips blanks and block comments, and one that fails
 //! consumes nothing else.
 
 use super::number::Number;
@@ -20,10 +20,17 @@ impl<'a> Lexer<'a> {
 
     /// The offset of the next token.
     pub fn offset(&mut self) -> usize {
-        while self.text.get(self.at).is_some_and(u8::is_ascii_whitespace) {
-            self.at += 1;
+        loop {
+            match &self.text[self.at..] {
+                [byte, ..] if byte.is_ascii_whitespace() => self.at += 1,
+                // One that is not closed runs to the end.
+                [b'/', b'*', rest @ ..] => {
+                    let length = rest.windows(2).position(|pair| pair == b"*/");
+                    self.at += length.map_or(rest.len(), |length| length + 2) + 2;
+                }
+                _ => return self.at,
+            }
         }
-        self.at
     }
 
     fn rest(&mut self) -> &'a [u8] {

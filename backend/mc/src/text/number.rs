@@ -35,6 +35,7 @@ impl Number {
         Some(match (size, word) {
             (Some(LiteralSize::Bits64), _) => operand_for(data, Literal::Long(bits), long_allowed),
             (None, _) if long_allowed && data != Data::F64 => Operand::constant(bits),
+            (None, Some(word)) if data == Data::F64 => Operand::constant(word << 32),
             (_, Some(word)) => operand_for(data, Literal::Short(word as u32), long_allowed),
             (_, None) => Operand { literal: size, ..Operand::constant(bits) },
         })

@@ -134,7 +134,7 @@ impl Printer<'_> {
                     && self.target.facts().half_registers == HalfRegisters::Named
                 {
                     let high = operand.high || slot.high.get(&self.filled.fields);
-out.push_str(if high { ".h" } else { ".l" });
+                    out.push_str(if high { ".h" } else { ".l" });
                 }
             }
             Value::Constant(bits) if slot.kinds.contains(OperandKind::Label) => {
