@@ -42,12 +42,15 @@ impl<'a> Function<'a> {
     }
 }
 
+/// The Rust name and the result type of a function, for one list of argument types.
+type Instance = (Ident, Type);
+
 /// The described functions. Each is checked and emitted once for each list of argument types.
 #[derive(Default)]
 pub struct Functions<'a> {
     pub list: Vec<Function<'a>>,
     by_name: FxHashMap<&'a str, usize>,
-    instances: FxHashMap<(usize, Vec<Type>), Result<(Ident, Type)>>,
+    instances: FxHashMap<(usize, Vec<Type>), Result<Instance>>,
     in_progress: Vec<usize>,
     pub rust: TokenStream,
 }
@@ -159,7 +162,7 @@ impl<'a> Checker<'a> {
         Err(Diagnostic::error(name.span, message))
     }
 
-    fn instantiate(&mut self, index: usize, types: &[Type]) -> Result<(Ident, Type)> {
+    fn instantiate(&mut self, index: usize, types: &[Type]) -> Result<Instance> {
         let function = &self.functions.list[index];
         let (mut scope, mut parameters) = (Scope::default(), Vec::new());
         for (&name, &ty) in function.parameters.iter().zip(types) {
