@@ -92,7 +92,8 @@ impl Allocator<'_> {
     ) -> Option<usize> {
         let bank = self.function.bank(var);
         let usable = usable & self.state(bank).general;
-        let fits = |first: &usize| first % alignment == 0 && usable.contains_run(*first, count);
+        let fits =
+            |first: &usize| first.is_multiple_of(alignment) && usable.contains_run(*first, count);
         let mut lineage = [None; COPIES_FOLLOWED];
         let heirs = std::iter::successors(Some(var), |var| self.hints[*var].heir);
         lineage.iter_mut().zip(heirs).for_each(|(place, var)| *place = Some(var));
