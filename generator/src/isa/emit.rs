@@ -262,18 +262,15 @@ impl Isa<'_> {
                 }
             }
         }
-        let probe = |((_, shift, width, offset, second), (mask, value, mut ids)): (
-            (_, u32, u32, u16, bool),
-            (u32, u32, Vec<usize>),
-        )| {
+        let probes = groups.into_iter().map(|((_, shift, width, offset, second), (mask, value, mut ids))| {
             ids.sort_by_key(|&id| self.shared.opcodes[id].code);
             let (value, shift, width, opcodes) =
                 (value & mask, int(shift), int(width), run(index, &ids));
             quote!(Probe {
                 mask: #mask, value: #value, opcode: OpcodeBits { shift: #shift, width: #width, offset: #offset }, second: #second, opcodes: #opcodes
             })
-        };
-        groups.into_iter().map(probe).collect()
+        });
+        probes.collect()
     }
 }
 
