@@ -88,7 +88,12 @@ impl<'a> Entry<'a> {
         }
 
         for (position, &(input, reg)) in self.inputs.iter().enumerate() {
-            let start = self.allocation.locate(reg)?;
+            // LLVM asks for inputs that the code never reads, and does not count their registers.
+            let Ok(start) =
+                (Allocation { sgprs: target.facts().sgprs, ..self.allocation }).locate(reg)
+            else {
+                continue;
+            };
             // The other bits of a register that values share are zero.
             let is_first = self.inputs[..position].iter().all(|earlier| earlier.1 != reg);
             let merge = |old: u32, value: u128| match input {

@@ -141,6 +141,20 @@ fn recursion_through_a_divergent_pointer_runs() {
 }
 
 #[test]
+fn a_kernel_may_ask_for_inputs_that_it_does_not_count() {
+    let Some(llvm) = Llvm::find() else { return };
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+                store i32 5, ptr addrspace(1) %out
+                ret void
+              }";
+    for processor in PROCESSORS {
+        let object = run_with_input(llvm.llc(processor, "").arg("-filetype=obj"), ir.as_bytes());
+        let (program, launch) = (link(llvm, &object.unwrap()), Launch::new([1; 3], [1; 3]));
+        assert_eq!(results(&program, "k", &launch, &mut [buffer([0])]), Ok(vec![5]), "{processor}");
+    }
+}
+
+#[test]
 fn workgroups_find_their_ids_inside_and_outside_clusters() {
     let Some(llvm) = Llvm::find() else { return };
     for attributes in ["nounwind", r#""amdgpu-cluster-dims"="2,3,1""#] {
