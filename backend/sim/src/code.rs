@@ -84,7 +84,7 @@ impl Listing<'_> {
 
     /// The instructions that do `waits`, for a message.
     pub fn quote_waits(&self, waits: Waits) -> String {
-        let insts = gfxc_sync::wait_instructions(&self.target, waits).into_iter();
+        let insts = gfxc_sync::wait_instructions(&self.target, waits);
         insts.map(|inst| format!("`{}`", self.text(&inst.into()))).collect::<Vec<_>>().join(" and ")
     }
 }
@@ -112,7 +112,8 @@ impl<'a> Code<'a> {
     /// What `wave` does next.
     #[inline]
     pub fn step(&mut self, wave: &Wave) -> Result<&Step> {
-        let known = self.by_word.get((wave.pc / WORD) as usize).filter(|_| wave.pc % WORD == 0);
+        let known =
+            self.by_word.get((wave.pc / WORD) as usize).filter(|_| wave.pc.is_multiple_of(WORD));
         let mut index = match known {
             Some(&known) if known != 0 => known as usize - 1,
             _ => self.decode(wave.pc)?,

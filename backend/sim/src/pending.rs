@@ -2,7 +2,7 @@
 //!
 //! Each counter is a queue whose events get rising tickets. A register is locked by the ticket of
 //! the event that writes it, on every counter that the event raises, and is free once all of those
-//! have retired. Only a wait retires tickets, so hardware at its slowest is what is simulated.
+//! have retired. Only a wait or a full counter retires tickets: this is hardware at its slowest.
 
 use gfxc_targets::sync::{
     Counter, CounterModel, CounterRule, Event, EventRule, Events, Locked, Waits,
@@ -68,6 +68,10 @@ impl Scoreboard {
                 self.holders[usize::from(slot)] = Some(Holder { place, event: event.event });
             }
         }
+        // Hardware holds back an instruction that would overflow a counter.
+        for index in 0..self.queues.len() {
+            self.retire_all_but(index, u64::from(self.queues[index].rule.max_wait) + 1);
+        }
     }
 
     /// The counter that follows `event`, and the ticket that it is about to get there.
@@ -83,12 +87,18 @@ impl Scoreboard {
             queue.retired = queue.issued;
         }
         for index in 0..self.queues.len() {
-            let queue = &self.queues[index];
-            let Some(count) = waits.get(queue.rule.counter) else { continue };
-            let retired = queue.issued.saturating_sub(count.into());
-            if retired > queue.retired && self.in_order(queue) {
-                self.queues[index].retired = retired;
+            if let Some(count) = waits.get(self.queues[index].rule.counter) {
+                self.retire_all_but(index, count.into());
             }
+        }
+    }
+
+    /// Learns that at most `count` events of a queue are left. Only their order tells which.
+    fn retire_all_but(&mut self, index: usize, count: u64) {
+        let queue = &self.queues[index];
+        let retired = queue.issued.saturating_sub(count);
+        if retired > queue.retired && self.in_order(queue) {
+            self.queues[index].retired = retired;
         }
     }
 

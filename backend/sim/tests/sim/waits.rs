@@ -59,6 +59,16 @@ fn a_count_covers_all_but_the_latest() {
 }
 
 #[test]
+fn a_full_counter_holds_later_accesses_back() {
+    let followed_by = |count| {
+        let stores = "global_store_dword v41, v40, s[40:41];".repeat(count);
+        bare("gfx900", &format!("global_load_dword v2, v41, s[42:43]; {stores} v_mov_b32 v1, v2"))
+    };
+    followed_by(62).stops(MissingWait, &["vmcnt(62)"]);
+    followed_by(63).gives(|i| 100 + i);
+}
+
+#[test]
 fn stores_count_only_where_they_share_the_counter() {
     let text = "global_load_dword v1, v41, s[42:43]; global_store_dword v41, v40, s[40:41]; s_waitcnt vmcnt(1)";
     bare("gfx900", text).gives(|i| 100 + i);
