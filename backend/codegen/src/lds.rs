@@ -24,6 +24,12 @@ impl LdsLayout {
                 format!("the LDS variable `{name}` can only be used by a kernel"),
             ));
         }
+        if let Some(attribute) = module.attribute(function, "amdgpu-lds-size") {
+            return Err(Error::new(
+                attribute.offset,
+                "IR whose LDS has already been laid out is not supported",
+            ));
+        }
         let alignment = |global: &Global| {
             global.align.map_or(module.types.align(global.ty), |align| align.bytes())
         };

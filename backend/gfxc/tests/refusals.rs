@@ -30,6 +30,7 @@ fn unsupported_constructs_are_named_at_their_line() {
         ("gfx900", "%v = call i32 @llvm.umin.i32(i32 1, i64 1)", "signature"),
         ("gfx900", "%v = call double @llvm.exp2.f64(double 1.0)", "`llvm.exp2` on `double`"),
         ("gfx900", "call void @llvm.amdgcn.s.barrier.signal(i32 -1)", "gfx900 has no instruction"),
+        ("gfx1200", "call void @llvm.amdgcn.s.barrier.signal(i32 322)", "`signal_barrier`"),
         ("gfx900", "call void @llvm.amdgcn.s.sleep(i32 %x)", "`sleep`"),
         (
             "gfx900",
@@ -64,7 +65,7 @@ fn what_does_not_fit_is_refused() {
             "private memory",
         ),
         (kernel("store volatile [9999 x i8] zeroinitializer, ptr null"), "more than 4096 members"),
-        ("define void @f(<33 x i32> %v) { ret void }".to_owned(), "an argument on the stack"),
+        ("define void @f(<32 x i32> %v) { ret void }".to_owned(), "an argument on the stack"),
         ("define amdgpu_ps void @f() { ret void }".to_owned(), "`amdgpu_ps`"),
     ] {
         let error = gfxc::compile(&ir, &Options::new().processor("gfx900")).unwrap_err();

@@ -174,7 +174,9 @@ fn atomics_return_the_old_value_and_leave_the_new() {
             true => format!(
                 "%both = {step} syncscope(\"agent\") acq_rel acquire\n%old = extractvalue {{T, i1}} %both, 0"
             ),
-            false => format!("%old = {step} syncscope(\"agent\") acq_rel"),
+            false => format!(
+                "%old = {step} syncscope(\"agent\") acq_rel, !amdgpu.no.fine.grained.memory !{{}}"
+            ),
         };
         let ir = format!(
             "@shared = addrspace(3) global i64 undef
@@ -232,5 +234,38 @@ fn every_lane_gets_its_turn_in_a_swap_loop() {
         let output =
             run(&ir, target, &Launch::new([1; 3], [20, 1, 1]), &[1f32.to_le_bytes().into()]);
         assert_eq!(dwords(&output[0]), [wanted], "{target:?}: {update}");
+    }
+}
+
+#[test]
+fn a_wide_flat_atomic_reaches_private_and_global_memory() {
+    let ir = "
+        define amdgpu_kernel void @k(ptr addrspace(1) %cell, ptr addrspace(1) %out) {
+          %own = alloca i64, addrspace(5)
+          store i64 100, ptr addrspace(5) %own
+          %lane = call i32 @llvm.amdgcn.workitem.id.x()
+          %odd = trunc i32 %lane to i1
+          %private = addrspacecast ptr addrspace(5) %own to ptr
+          %global = addrspacecast ptr addrspace(1) %cell to ptr
+          %either = select i1 %odd, ptr %private, ptr %global
+          %old = atomicrmw add ptr %either, i64 3 monotonic
+          %mine = load i64, ptr addrspace(5) %own
+          %short = trunc i64 %mine to i32
+          %to = getelementptr i32, ptr addrspace(1) %out, i32 %lane
+          store i32 %short, ptr addrspace(1) %to
+          ret void
+        }";
+    for target in TARGETS {
+        let output = run(ir, target, &Launch::new([1; 3], [4, 1, 1]), &[vec![0; 8], vec![0; 16]]);
+        assert_eq!(
+            [dwords(&output[0]), dwords(&output[1])].concat(),
+            [6, 0, 100, 103, 100, 103],
+            "{target:?}"
+        );
+        let options = gfxc::Options::new().processor(target.0).emit(gfxc::Emit::Assembly);
+        // The simulator would let the atomic itself reach private memory.
+        assert!(
+            String::from_utf8(gfxc::compile(ir, &options).unwrap()).unwrap().contains("flat_store")
+        );
     }
 }

@@ -110,7 +110,8 @@ impl Lowerer<'_> {
                     actual == instance && types.is_sized(actual) && !types.is_aggregate(actual)
                 }
                 (ValueType::Void, Type::VOID) | (ValueType::I1, Type::I1) => lanes_fit,
-                (ValueType::I32, Type::I32 | Type::I16) | (ValueType::I64, Type::I64) => lanes_fit,
+                (ValueType::I32, Type::I32 | Type::I16)
+                | (ValueType::I64, Type::I64 | Type::PTR) => lanes_fit,
                 (declared, scalar) => {
                     lanes_fit && scalar != Type::BFLOAT && computed_as(scalar) == Some(declared)
                 }

@@ -21,10 +21,19 @@ fn argument_sgprs(target: &Target) -> impl Iterator<Item = u32> + use<> {
     (0..below_inputs).chain(facts.first_free_argument_sgpr..facts.argument_sgprs)
 }
 
+/// The VGPRs that other arguments take, in order.
+fn argument_vgprs(target: &Target) -> impl Iterator<Item = u32> + use<> {
+    let facts = target.facts();
+    let is_input = |index| {
+        facts.call_inputs.iter().any(|row| (row.arrival, row.index) == (Arrival::Vgpr, index))
+    };
+    (0..facts.argument_vgprs).filter(move |&index| !is_input(index))
+}
+
 impl Lowerer<'_> {
     pub(super) fn receive_parameters(&mut self) -> Result<()> {
         let target = &self.properties.target;
-        let mut vgprs = (0..target.facts().argument_vgprs).map(|index| Input::Vgpr(index as u8));
+        let mut vgprs = argument_vgprs(target).map(|index| Input::Vgpr(index as u8));
         let mut sgprs = argument_sgprs(target).map(|index| Input::Sgpr(index as u8));
         for (index, param) in self.function.params.iter().enumerate() {
             let members = match param.attributes.flags.contains(ParamFlags::INREG) {
@@ -135,12 +144,19 @@ impl Lowerer<'_> {
         }
         let extends = flags.intersects(ParamFlags::SIGNEXT | ParamFlags::ZEROEXT)
             && self.module.types.is_int(ty);
-        for register in &mut registers {
+        // Only the highest dword of an integer has room to extend into.
+        let count = registers.len();
+        for (position, register) in (1..).zip(&mut registers) {
             let bits = match self.build.graph[*register].size {
                 Size::Mask => 1,
-                _ if extends => self.module.types.bits(ty).min(32) as u32,
+                _ if extends && position == count => {
+                    (self.module.types.bits(ty) as u32 - 1) % 32 + 1
+                }
                 _ => 32,
             };
+            if bits == 1 && self.build.graph[*register].size != Size::Mask {
+                *register = self.resize(*register, 32, 1, false);
+            }
             *register = self.resize(*register, bits, 32, signed);
         }
         self.build.end_block(Exit::Return, registers);

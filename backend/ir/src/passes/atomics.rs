@@ -1,12 +1,29 @@
 //! Expands the atomic updates that are not one integer instruction into compare-and-swap loops.
 //!
-//! What stays are the 32- and 64-bit integer steps. Of those, only addition and the exchanges reach
-//! every memory in the system, so the others stay only when the memory is known to be near.
+//! What stays are the 32- and 64-bit integer steps. Of those, only addition and the exchanges work
+//! on every memory in the system, so the others stay only when the memory is known to be near.
 
 use crate::edit::{Builder, Replacements};
 use crate::*;
 
-fn is_native(module: &Module, function: &Function, id: InstId) -> bool {
+/// The memory on which the target's atomic instructions all work.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AtomicReach {
+    /// Only what is marked as not fine-grained.
+    CoarseGrained,
+    /// Any at a scope within the agent, and at system scope what is marked as not remote.
+    Agent,
+}
+
+/// A 64-bit flat atomic does nothing to private memory.
+fn may_miss(module: &Module, function: &Function, id: InstId) -> bool {
+    let type_of = |at: usize| function.type_of(&module.constants, function.operands(id)[at]);
+    matches!(function[id].op, Op::AtomicRmw(..) | Op::CmpXchg(..))
+        && type_of(0) == Type::PTR
+        && module.types.bits(type_of(1)) == 64
+}
+
+fn is_native(module: &Module, function: &Function, id: InstId, reach: AtomicReach) -> bool {
     let (step, access) = match function[id].op {
         Op::AtomicRmw(step, access) => (step, access),
         Op::CmpXchg(_, access) => (RmwOp::Xchg, access),
@@ -19,9 +36,12 @@ fn is_native(module: &Module, function: &Function, id: InstId) -> bool {
         // Code generation refuses it.
         return true;
     }
+    let flags = function[id].flags;
+    let is_in_agent = !matches!(&module.symbols[access.scope], "" | "one-as")
+        || flags.contains(Flags::NO_REMOTE_MEMORY);
     let is_near = space == Some(address_space::LOCAL)
-        || !matches!(&module.symbols[access.scope], "" | "one-as")
-        || function[id].flags.intersects(Flags::NO_FINE_GRAINED_MEMORY | Flags::NO_REMOTE_MEMORY);
+        || flags.contains(Flags::NO_FINE_GRAINED_MEMORY)
+        || (reach == AtomicReach::Agent && is_in_agent);
     let has_instruction = match step {
         RmwOp::Xchg | RmwOp::Add => true,
         RmwOp::Nand | RmwOp::USubCond | RmwOp::USubSat => false,
@@ -33,8 +53,11 @@ fn is_native(module: &Module, function: &Function, id: InstId) -> bool {
         && space != Some(address_space::PRIVATE)
 }
 
-pub fn expand(module: &mut Module, function: &mut Function) {
-    if function.placed().all(|id| is_native(module, function, id)) {
+pub fn expand(module: &mut Module, function: &mut Function, reach: AtomicReach) {
+    let stays = |module: &Module, function: &Function, id| {
+        is_native(module, function, id, reach) && !may_miss(module, function, id)
+    };
+    if function.placed().all(|id| stays(module, function, id)) {
         return;
     }
     // By old block: its last piece, which has its successors.
@@ -42,9 +65,9 @@ pub fn expand(module: &mut Module, function: &mut Function) {
     let mut replacements = Replacements::default();
     for block in function.block_ids() {
         let insts = std::mem::take(&mut function[block]);
-        let mut expansion = Expansion { builder: Builder::new(module, function), block };
+        let mut expansion = Expansion { builder: Builder::new(module, function), block, reach };
         for id in insts {
-            if is_native(expansion.builder.module, expansion.builder.function, id) {
+            if stays(expansion.builder.module, expansion.builder.function, id) {
                 expansion.builder.insts.push(id);
             } else {
                 replacements.insert(id, expansion.update(id));
@@ -68,6 +91,7 @@ struct Expansion<'a> {
     builder: Builder<'a>,
     /// The block that the builder's instructions will make.
     block: Block,
+    reach: AtomicReach,
 }
 
 impl Expansion<'_> {
@@ -115,22 +139,9 @@ impl Expansion<'_> {
         let is_private = self.builder.module.types.address_space(self.builder.type_of(pointer))
             == Some(address_space::PRIVATE);
         let old = if is_private {
-            // No other lane can see it.
-            let plain = Access::plain(access.align);
-            let old = self.builder.emit_with(
-                Op::Load(plain),
-                ty,
-                inst.flags & Flags::VOLATILE,
-                &[pointer],
-            );
-            let new = self.step(inst.op, old, &operands[1..]);
-            self.builder.emit_with(
-                Op::Store(plain),
-                Type::VOID,
-                inst.flags & Flags::VOLATILE,
-                &[pointer, new],
-            );
-            old
+            self.update_unshared(inst, access, &operands)
+        } else if may_miss(self.builder.module, self.builder.function, id) {
+            self.update_either(id, access, &operands)
         } else {
             self.swap_until_unchanged(inst, access, &operands)
         };
@@ -143,6 +154,55 @@ impl Expansion<'_> {
             let index = self.builder.index(index);
             self.builder.emit(Op::InsertValue, inst.ty, &[pair, member, index])
         })
+    }
+
+    /// No other lane can see private memory.
+    fn update_unshared(&mut self, inst: Inst, access: Access, operands: &[Value]) -> Value {
+        let (plain, flags) = (Access::plain(access.align), inst.flags & Flags::VOLATILE);
+        let old = self.builder.emit_with(
+            Op::Load(plain),
+            self.builder.type_of(operands[1]),
+            flags,
+            &operands[..1],
+        );
+        let new = self.step(inst.op, old, &operands[1..]);
+        self.builder.emit_with(Op::Store(plain), Type::VOID, flags, &[operands[0], new]);
+        old
+    }
+
+    /// Tests whether a flat pointer is to private memory.
+    fn update_either(&mut self, id: InstId, access: Access, operands: &[Value]) -> Value {
+        let (inst, ty) = (self.builder.function[id], self.builder.type_of(operands[1]));
+        let callee =
+            Callee::Intrinsic(self.builder.module.symbols.intern("llvm.amdgcn.is.private"));
+        let is_private = self.builder.emit(
+            Op::Call { callee, attributes: CallAttributes::NONE },
+            Type::I1,
+            &operands[..1],
+        );
+        let [private, shared, after] = [(); 3].map(|()| self.builder.function.add_block());
+        self.builder.emit(Op::Branch, Type::VOID, &[is_private, private.into(), shared.into()]);
+
+        self.continue_in(private);
+        let unshared = self.update_unshared(inst, access, operands);
+        self.builder.emit(Op::Jump, Type::VOID, &[after.into()]);
+
+        self.continue_in(shared);
+        let old = if is_native(self.builder.module, self.builder.function, id, self.reach) {
+            let result = self.builder.emit_with(inst.op, inst.ty, inst.flags, operands);
+            let first = self.builder.index(0);
+            if inst.ty == ty {
+                result
+            } else {
+                self.builder.emit(Op::ExtractValue, ty, &[result, first])
+            }
+        } else {
+            self.swap_until_unchanged(inst, access, operands)
+        };
+        let incoming = [unshared, private.into(), old, self.block.into()];
+        self.builder.emit(Op::Jump, Type::VOID, &[after.into()]);
+        self.continue_in(after);
+        self.builder.emit(Op::Phi, ty, &incoming)
     }
 
     /// The word that holds a narrow value, and the value's lowest bit in it.

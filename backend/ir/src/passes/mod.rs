@@ -17,6 +17,7 @@ mod switches;
 mod tidy;
 
 use crate::*;
+pub use atomics::AtomicReach;
 use intrinsics::Intrinsics;
 
 /// Brings a verified module into the form that code generation takes. After an error the module is of no use.
@@ -29,7 +30,7 @@ use intrinsics::Intrinsics;
 /// - Memory is accessed through a flat pointer only where its address space is not known.
 /// - Atomic updates are on 32- or 64-bit integers, outside private memory.
 /// - Blocks are ordered as [`Shape`] describes. A loop with no exit gets one, which a `br i1 true` never takes.
-pub fn prepare(module: &mut Module) -> Result<()> {
+pub fn prepare(module: &mut Module, reach: AtomicReach) -> Result<()> {
     let mut intrinsics = Intrinsics::new(module);
     let with_expressions = tidy::constants_with_expressions(module);
     reachable::drop_unused(module);
@@ -53,7 +54,7 @@ pub fn prepare(module: &mut Module) -> Result<()> {
     for_each_body(module, |module, function| {
         allocas::make_private(module, function)?;
         address_spaces::infer(module, function);
-        atomics::expand(module, function);
+        atomics::expand(module, function, reach);
         exits::unify(module, function);
         shape::run(function)
     })?;

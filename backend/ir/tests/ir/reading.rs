@@ -205,6 +205,6 @@ fn printed_text_reads_back() {
     };
     let module = crate::prepared(SAMPLE);
     let mut again = parsed(&module.to_string());
-    prepare(&mut again).unwrap();
+    prepare(&mut again, gfxc_ir::AtomicReach::Agent).unwrap();
     assert_eq!(functions(&again), functions(&module));
 }

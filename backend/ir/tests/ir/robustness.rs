@@ -9,8 +9,9 @@ fn repeat(count: usize, line: impl Fn(usize, usize) -> String) -> String {
 
 /// Gives whether the text was accepted.
 fn survives(text: &[u8]) -> bool {
-    match gfxc_ir::parse(text).and_then(|mut module| gfxc_ir::prepare(&mut module).map(|()| module))
-    {
+    match gfxc_ir::parse(text).and_then(|mut module| {
+        gfxc_ir::prepare(&mut module, gfxc_ir::AtomicReach::Agent).map(|()| module)
+    }) {
         Ok(module) => {
             module.functions.iter().filter(|function| function.is_defined()).for_each(shape::check);
             !module.to_string().is_empty()
