@@ -61,8 +61,10 @@ impl Host {
             input.extend((argument.bytes().len() as u32).to_le_bytes());
             input.extend(argument.bytes());
         }
-        let mut output = run_with_input(&mut Command::new(program), &input)?.into_iter();
+        let output = run_with_input(&mut Command::new(program), &input)?;
+        let mut rest = &output[..];
         let sizes = launch.arguments.iter().map(|argument| argument.bytes().len());
-        Ok(sizes.map(|size| output.by_ref().take(size).collect()).collect())
+        let results = sizes.map(|size| rest.split_off(..size).map(<[u8]>::to_vec));
+        results.collect::<Option<_>>().ok_or_else(|| "the host's results are cut short".into())
     }
 }

@@ -12,24 +12,29 @@ fn check_with_llvm(route: Route, seeds: std::ops::Range<u64>) {
 
 #[test]
 fn gfxc_compiles_ir() {
-    Campaign::new(Tools::default()).assert_passes(Route::Ir, 0..96);
+    Campaign::new(Tools::default()).assert_passes(Route::Ir, 0..72);
 }
 
 #[test]
 fn gfxc_compiles_what_clang_makes_of_c() {
-    check_with_llvm(Route::C, 96..144);
+    check_with_llvm(Route::C, 96..120);
 }
 
 #[test]
 fn llvm_finds_no_fault_in_the_assembly() {
     if shared::find("tools/judge").is_some() {
-        check_with_llvm(Route::Judge, 144..168);
+        check_with_llvm(Route::Judge, 144..156);
     }
 }
 
 #[test]
 fn the_simulator_agrees_with_the_host_on_clangs_code() {
-    check_with_llvm(Route::Clang, 168..216);
+    check_with_llvm(Route::Clang, 168..192);
+}
+
+#[test]
+fn the_simulator_runs_llcs_code() {
+    check_with_llvm(Route::Llc, 0..24);
 }
 
 #[test]

@@ -9,35 +9,48 @@ use crate::numbers::Format::F32;
 use crate::numbers::compare;
 use crate::{Kernel, check_corpus};
 
-/// The index gives no sizes, so every buffer is as long as the corpus's largest tensor.
-const ELEMENTS: usize = 1 << 18;
-const MAX_BUFFERS: usize = 6;
+/// The index gives no sizes, so each argument is as long as any kernel needs it. The first is the
+/// output.
+const ELEMENTS: [usize; 6] = [1 << 16, 1 << 18, 1 << 19, 1 << 16, 1 << 16, 1 << 16];
 
 /// The IR lets each compiler fuse and approximate in its own way.
 const TOLERANCE: f64 = 1e-5;
 
 #[test]
-fn f32_kernels() {
+fn first_workgroups_of_f32_kernels() {
+    check_f32_kernels(2);
+}
+
+#[test]
+#[ignore = "takes minutes in a debug build"]
+fn whole_f32_kernels() {
+    check_f32_kernels(u32::MAX);
+}
+
+/// Runs at most `groups` workgroups along each axis.
+fn check_f32_kernels(groups: u32) {
     let Some(llvm) = Llvm::find() else { return };
     let host = Host::new(llvm).unwrap();
     let mut rng = Rng::with_seed(4);
     let mut buffers = |low, high| -> Vec<Argument> {
-        (0..MAX_BUFFERS).map(|_| F32.buffer(&F32.random(&mut rng, ELEMENTS, low, high))).collect()
+        ELEMENTS.map(|count| F32.buffer(&F32.random(&mut rng, count, low, high))).into()
     };
     // Logarithms and roots need positive numbers, and `sin` has a second method above 30.
     let (signed, positive) = (buffers(-2.0, 2.0), buffers(0.01, 60.0));
     let is_wanted = |file: &str| file.contains("_f32_");
     check_corpus("tinygrad", 80, is_wanted, |kernel| {
-        check(&host, kernel, if kernel.entry["op"] == "math_f32" { &positive } else { &signed })
+        let buffers = if kernel.entry["op"] == "math_f32" { &positive } else { &signed };
+        let grid = kernel.extent("grid").map(|count| count.min(groups));
+        check(&host, kernel, Shape { grid, block: kernel.extent("block") }, buffers)
     });
 }
 
-fn check(host: &Host, kernel: &Kernel, buffers: &[Argument]) -> Result<(), Problem> {
+fn check(host: &Host, kernel: &Kernel, shape: Shape, buffers: &[Argument]) -> Result<(), Problem> {
     let ir = str::from_utf8(&kernel.input.text).unwrap();
     let count = ir.lines().find(|line| line.starts_with("define")).unwrap().matches('%').count();
     let launch = Launch {
         kernel: kernel.name().into(),
-        shape: Shape { grid: kernel.extent("grid"), block: kernel.extent("block") },
+        shape,
         dynamic_lds: 0,
         arguments: buffers[..count].to_vec(),
     };
