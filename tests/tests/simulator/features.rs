@@ -30,7 +30,7 @@ fn generic_pointers(id: u32) -> u32 {
 }
 
 fn atomics(id: u32) -> u32 {
-    let added = if id % BLOCK == 0 { (0..BLOCK).sum() } else { 0 };
+    let added = if id.is_multiple_of(BLOCK) { (0..BLOCK).sum() } else { 0 };
     (added + input(group_of(id).end - 1) + BLOCK / 2).wrapping_add(!(input(192 + id) & 6))
 }
 
@@ -53,7 +53,9 @@ const KERNELS: [(&str, Expected); 9] = [
     ("relocated_data", |id| [2, 3, 5, 7, 11][id as usize % 5] + [200, 100][id as usize % 2]),
     ("atomics", atomics),
     ("narrow_vectors", narrow_vectors),
-    ("neighbours", |id| (if id % 16 == 0 { 9 } else { input(id - 1) }) + input(id ^ 2) * 1000),
+    ("neighbours", |id| {
+        (if id.is_multiple_of(16) { 9 } else { input(id - 1) }) + input(id ^ 2) * 1000
+    }),
 ];
 
 fn check(processors: &[&str], flags: &str) {

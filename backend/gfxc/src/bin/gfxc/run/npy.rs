@@ -25,9 +25,9 @@ pub fn header(element: Element, count: usize) -> Vec<u8> {
 /// Where the array's bytes start, and their type if it is one that can be printed.
 pub fn read(file: &[u8]) -> Result<(usize, Option<Element>), &'static str> {
     const CORRUPT: &str = "its .npy header is corrupt";
-    let (length, rest) = match file.strip_prefix(MAGIC).ok_or("it is not a .npy file")? {
-        &[1, _, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
-        &[2 | 3, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
+    let (length, rest) = match *file.strip_prefix(MAGIC).ok_or("it is not a .npy file")? {
+        [1, _, a, b, ref rest @ ..] => (u32::from_le_bytes([a, b, 0, 0]), rest),
+        [2 | 3, _, a, b, c, d, ref rest @ ..] => (u32::from_le_bytes([a, b, c, d]), rest),
         _ => return Err(CORRUPT),
     };
     let (text, data) = rest.split_at_checked(length as usize).ok_or(CORRUPT)?;
