@@ -251,3 +251,9 @@ fn reductions() {
         );
     }
 }
+
+#[test]
+fn the_first_lane_that_is_set() {
+    let body = "%v = bitcast T %a to <8 x i1>\n%r = call i64 @llvm.experimental.cttz.elts(<8 x i1> %v, i1 false)";
+    check(body, 8, 64, None, |x| Some(x.a.trailing_zeros().min(8).into()));
+}

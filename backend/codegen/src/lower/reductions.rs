@@ -1,6 +1,6 @@
-//! `llvm.vector.reduce.*`: one operation over the lanes of a vector, from the first to the last.
+//! Intrinsics that make one scalar from the lanes of a vector, from the first lane to the last.
 
-use gfxc_ir::{Result, Type, Value};
+use gfxc_ir::{IntPredicate, Result, Type, Value};
 use gfxc_targets::select::{Intrinsic, IrOp, ValueType};
 
 use super::Lowerer;
@@ -30,6 +30,7 @@ impl Lowerer<'_> {
             VectorReduceFmul => (IrOp::Fmul, None, None),
             VectorReduceFmin => (IrOp::Fmin, None, None),
             VectorReduceFmax => (IrOp::Fmax, None, None),
+            ExperimentalCttzElts => return self.first_nonzero_lane(result, arguments).map(Some),
             _ => return Ok(None),
         };
         let types = &self.module.types;
@@ -57,5 +58,24 @@ impl Lowerer<'_> {
             (_, None) => Ok(self.op(op, width.ty, [so_far, lane])),
         };
         lanes[1..].iter().try_fold(lanes[0], step).map(Some)
+    }
+
+    /// The number of lanes, if all are zero.
+    fn first_nonzero_lane(&mut self, result: Type, arguments: &[Value]) -> Result<Id> {
+        let (types, intrinsic) = (&self.module.types, Intrinsic::ExperimentalCttzElts);
+        let vector = arguments.first().map_or(Type::VOID, |&vector| self.type_of(vector));
+        let fits = types.is_int(result) && types.is_int(types.scalar(vector));
+        self.check_signature(intrinsic, arguments, &[vector, Type::I1], fits)?;
+        let (width, result) =
+            (self.integer(vector, intrinsic.name())?, self.integer(result, intrinsic.name())?);
+        let lanes = self.value(arguments[0])?;
+        let mut first = self.build.dword(lanes.len() as u32);
+        for (index, &lane) in lanes.iter().enumerate().rev() {
+            let zero = self.build.constant(self.build.graph[lane].size, 0);
+            let (is_set, index) =
+                (self.compare(IntPredicate::Ne, width, lane, zero), self.build.dword(index as u32));
+            first = self.choose(is_set, index, first);
+        }
+        Ok(self.resize(first, 32, result.bits, false))
     }
 }

@@ -129,7 +129,7 @@ fn in_bodies() {
         ),
         (
             "br i1 %c, label %a, label %b\na: call void @g(i32 1)\nbr label %b\nb: br i1 %c, label %a, label %d\nd:",
-            "5:4: irreducible control flow is not supported: this closes a loop that has two entries",
+            "4:1: irreducible control flow is not supported: this closes a loop that has two entries",
         ),
         (
             "br label %a\na: %x = alloca i8\nstore ptr %x, ptr %p\nbr i1 %c, label %a, label %b\nb:",

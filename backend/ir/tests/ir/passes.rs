@@ -74,12 +74,12 @@ fn variables_get_only_the_phis_that_are_used() {
            b: %unused = load i32, ptr %v
               %r = load i32, ptr %second
               ret i32 %r }",
-        "b0: br i1 %0, label %b1, label %b2
-         b1: %1 = extractvalue [2 x i32] [i32 5, i32 6], 0
+        "b0: br i1 %0, label %b2, label %b1
+         b1: br label %b3
+         b2: %1 = extractvalue [2 x i32] [i32 5, i32 6], 0
              %2 = extractvalue [2 x i32] [i32 5, i32 6], 1
              br label %b3
-         b2: br label %b3
-         b3: %3 = phi i32 [ %2, %b1 ], [ 1, %b2 ]
+         b3: %3 = phi i32 [ %2, %b2 ], [ 1, %b1 ]
              ret i32 %3",
     );
 }
@@ -182,13 +182,13 @@ fn switches_become_tests_of_ranges() {
            other: unreachable }",
         "b0: %1 = sub i8 %0, 3
              %2 = icmp ule i8 %1, 1
-             br i1 %2, label %b4, label %b1
-         b1: %3 = icmp eq i8 %0, -1
-             br i1 %3, label %b2, label %b3
-         b2: br label %b5
+             br i1 %2, label %b1, label %b2
+         b1: br label %b5
+         b2: %3 = icmp eq i8 %0, -1
+             br i1 %3, label %b3, label %b4
          b3: br label %b5
          b4: br label %b5
-         b5: %4 = phi i32 [ 2, %b2 ], [ 1, %b4 ], [ poison, %b3 ]
+         b5: %4 = phi i32 [ 2, %b3 ], [ 1, %b1 ], [ poison, %b4 ]
              ret i32 %4",
     );
 }

@@ -305,5 +305,10 @@ fn instructions_tell_their_events() {
     assert_eq!(event("global_atomic_add_u32 v2, v0, v1, s[0:1] glc"), Some(Event::VectorLoad));
     assert_eq!(event("ds_swizzle_b32 v0, v1"), Some(Event::LdsAccess));
     assert_eq!(event("v_mov_b32 v0, v1"), None);
+}
+
+#[test]
+fn a_wait_that_adds_a_register_guarantees_nothing() {
+    let target = target("gfx1030");
     assert_eq!(waits_of(&target, &instruction(&target, "s_waitcnt_vscnt s0, 0")), None);
 }
