@@ -182,7 +182,8 @@ impl Sources {
 
     fn push(&mut self, path: &Path, identity: PathBuf, text: &str, on_disk: bool) -> u32 {
         let file = self.files.len() as u32;
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
+        let text =
+            text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n");
         self.files.push(File { path: path.to_owned(), text, on_disk });
         self.by_identity.insert(identity, file);
         file

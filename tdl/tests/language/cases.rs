@@ -86,9 +86,10 @@ fn fail() {
 
 #[test]
 fn the_way_a_file_is_saved_changes_nothing() {
-    for case in cases("pass").into_iter().chain(cases("fail")) {
+    let all = cases("pass").into_iter().chain(cases("fail"));
+    for (case, ending) in all.flat_map(|case| [(case.clone(), "\r\n"), (case, "\r")]) {
         let resave = |(name, text): (_, String)| {
-            (name, format!("\u{feff}{}", text.lines().collect::<Vec<_>>().join("\r\n")))
+            (name, format!("\u{feff}{}", text.lines().collect::<Vec<_>>().join(ending)))
         };
         assert_eq!(
             outcome(files(&case).into_iter().map(resave).collect()),

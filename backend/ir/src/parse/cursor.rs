@@ -1,6 +1,7 @@
 //! The lexer: a position in the text that always rests on the start of a token.
 
 use crate::error::BYTE_ORDER_MARK;
+use crate::error::ends_line;
 use crate::{Error, Result};
 use std::borrow::Cow;
 
@@ -70,7 +71,7 @@ impl<'a> Cursor<'a> {
 
     pub fn starts_line(&self) -> bool {
         let before = self.text[..self.position].iter().rfind(|byte| !matches!(byte, b' ' | b'\t'));
-        matches!(before, None | Some(b'\n'))
+        matches!(before, None | Some(b'\n' | b'\r'))
     }
 
     /// The next byte, or zero at the end.
@@ -108,7 +109,7 @@ impl<'a> Cursor<'a> {
     fn skip_comment(&mut self) -> bool {
         let rest = self.rest();
         let length = match rest {
-            [b';', ..] => Some(rest.iter().position(|&byte| byte == b'\n').unwrap_or(rest.len())),
+            [b';', ..] => Some(rest.iter().position(|&byte| ends_line(byte)).unwrap_or(rest.len())),
             [b'/', b'*', body @ ..] => {
                 body.windows(2).position(|pair| pair == b"*/").map(|end| end + 4)
             }
@@ -120,7 +121,7 @@ impl<'a> Cursor<'a> {
 
     pub fn skip_line(&mut self) {
         let rest = self.rest();
-        self.advance(rest.iter().position(|&byte| byte == b'\n').unwrap_or(rest.len()));
+        self.advance(rest.iter().position(|&byte| ends_line(byte)).unwrap_or(rest.len()));
     }
 
     #[inline]
@@ -264,7 +265,7 @@ impl<'a> Cursor<'a> {
         {
             match byte {
                 b'"' => _ = bytes.find(|&&byte| byte == b'"'),
-                b';' => _ = bytes.find(|&&byte| byte == b'\n'),
+                b';' => _ = bytes.find(|&&byte| ends_line(byte)),
                 _ if byte == open => depth += 1,
                 _ if depth > 1 => depth -= 1,
                 _ => {

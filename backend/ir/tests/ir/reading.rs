@@ -187,8 +187,15 @@ fn denormal_modes_in_both_spellings() {
 
 #[test]
 fn text_reads_alike_however_it_was_saved() {
-    let saved = format!("\u{feff}{}", SAMPLE.trim_end().replace('\n', "\r\n").replace("  ", "\t"));
-    assert_eq!(parsed(&saved).to_string(), parsed(SAMPLE).to_string());
+    for ending in ["\r\n", "\r"] {
+        let lines = SAMPLE.trim_end().replace('\n', ending).replace("  ", "\t");
+        let saved = format!("\u{feff}; a comment{ending}{lines}");
+        assert_eq!(parsed(&saved).to_string(), parsed(SAMPLE).to_string());
+
+        let faulty = format!("; one{ending}{ending} three");
+        let error = gfxc_ir::parse(faulty.as_bytes()).unwrap_err();
+        assert_eq!(error.line_and_column(faulty.as_bytes()), (3, 2));
+    }
 }
 
 #[test]
