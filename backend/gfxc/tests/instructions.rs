@@ -1,4 +1,4 @@
-//! Results of functions that are not kernels.
+//! Details of the chosen instructions that running a kernel would not show.
 
 use gfxc::{Emit, Options};
 
@@ -17,4 +17,15 @@ fn a_result_is_extended_to_whole_registers() {
         let text = String::from_utf8(text).unwrap();
         assert!(text.contains(extension), "{text}");
     }
+}
+
+#[test]
+fn a_constant_funnel_shift_has_a_small_amount() {
+    let ir = "define i32 @f(i32 %a, i32 %b) {
+                %r = call i32 @llvm.fshr(i32 %a, i32 %b, i32 292605235)
+                ret i32 %r
+              }";
+    let text = gfxc::compile(ir, &Options::new().processor("gfx1250").emit(Emit::Assembly));
+    let text = String::from_utf8(text.unwrap()).unwrap();
+    assert!(text.contains("v_alignbit_b32 v0, v0, v1, 19"), "{text}");
 }
