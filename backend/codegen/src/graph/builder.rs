@@ -10,7 +10,7 @@ use gfxc_targets::select::{self, Effect, IrOp, MAX_IR_OPERANDS, Rewriter, ValueT
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
-use super::{Access, Body, Exit, Graph, Id, Input, Kind, Size, fold};
+use super::{Access, Body, Exit, Graph, Id, Input, Kind, Opaque, Size, fold};
 use crate::limits;
 
 pub struct Builder {
@@ -27,6 +27,8 @@ pub struct Builder {
     dominators: Vec<Block>,
     dominates: Vec<bool>,
     depth: u32,
+    /// The latest opaque node, at which the active lanes may have changed.
+    last_opaque: Id,
 }
 
 impl Builder {
@@ -43,6 +45,7 @@ impl Builder {
             dominators: Vec::new(),
             dominates: Vec::new(),
             depth: 0,
+            last_opaque: Id(0),
         }
     }
 
@@ -96,7 +99,7 @@ impl Builder {
             let node = &self.graph[id];
             let reaches = match kind {
                 Kind::Operation(op, _) if op.info().effect != Effect::Pure => {
-                    node.block == self.block()
+                    node.block == self.block() && id >= self.last_opaque
                 }
                 _ => self.dominates[node.block.index()],
             };
@@ -141,6 +144,22 @@ impl Builder {
     pub fn sequence(&mut self, insts: Vec<Inst>) {
         self.graph.sequences.push(insts);
         self.append(Kind::Sequence(self.graph.sequences.len() as u32 - 1), Size::NOTHING, &[]);
+    }
+
+    pub fn opaque(&mut self, opaque: Opaque, result_dwords: u8, operands: &[Id]) -> Id {
+        self.last_opaque = self.append(Kind::Opaque(opaque), Size::Dwords(result_dwords), operands);
+        self.last_opaque
+    }
+
+    /// Stops the nodes after `first` from being reused.
+    pub fn forget_after(&mut self, first: Id) {
+        for id in (first.0..self.graph.nodes.len() as u32).map(Id) {
+            let node = &self.graph[id];
+            if !matches!(node.kind, Kind::Constant(_) | Kind::Input(_)) {
+                let key = (node.kind, node.size, self.graph.operands(id));
+                self.known.remove(&FxBuildHasher.hash_one(key));
+            }
+        }
     }
 
     pub fn extract(&mut self, id: Id, index: u8) -> Id {

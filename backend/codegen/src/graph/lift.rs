@@ -145,7 +145,7 @@ impl Lifter<'_> {
                         self.place(id);
                     }
                 }
-                Kind::Sequence(_) => return,
+                Kind::Sequence(_) | Kind::Opaque(_) => return,
                 Kind::Operation(op, _) if op.info().effect == Effect::Ordered => return,
                 _ if has_operands => self.liftable[id.index()] = self.search,
                 _ => {}

@@ -6,6 +6,7 @@
 mod builder;
 mod fold;
 mod lift;
+mod opaque;
 mod prune;
 
 use std::ops::{Index, Range};
@@ -17,6 +18,7 @@ use gfxc_targets::isa::Op;
 use gfxc_targets::select::{IrOp, MAX_IR_OPERANDS, MemoryPath, ValueType};
 
 pub use self::builder::Builder;
+pub use self::opaque::{Call, Opaque};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(pub u32);
@@ -64,6 +66,8 @@ pub enum Input {
     KernelArgument(u32),
     Vgpr(u8),
     Sgpr(u8),
+    /// An SGPR that is never allocated, such as the stack pointer.
+    Reserved(u8),
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -89,6 +93,7 @@ pub enum Kind {
     Access(u32),
     /// An index into [`Graph::sequences`].
     Sequence(u32),
+    Opaque(Opaque),
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -149,6 +154,7 @@ pub struct Graph {
     pub accesses: Vec<Access>,
     /// Instructions that name no register, such as those of a fence.
     pub sequences: Vec<Vec<Inst>>,
+    pub calls: Vec<Call>,
     /// By node, once the graph is pruned.
     pub is_live: Vec<bool>,
 }

@@ -38,7 +38,7 @@ impl Graph {
         match self[id].kind {
             Kind::Operation(op, _) => op.info().effect == Effect::Ordered,
             Kind::Access(index) => self.accesses[index as usize].essential,
-            Kind::Sequence(_) => true,
+            Kind::Sequence(_) | Kind::Opaque(_) => true,
             _ => false,
         }
     }

@@ -143,6 +143,7 @@ impl Selector<'_> {
             }
             Kind::Symbol { index, is_external } => self.symbol(index, is_external),
             Kind::Access(index) => self.access(&self.graph.accesses[index as usize], operands),
+            Kind::Opaque(_) => return self.fail("this is not supported"),
             Kind::Sequence(index) => return self.verbatim(&self.graph.sequences[index as usize]),
         };
         self.values[id.index()] = self.resolve(source, self.dwords_of(id));
