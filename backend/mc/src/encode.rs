@@ -17,7 +17,7 @@ const MAX_BYTES: usize = 24;
 pub struct Fixup {
     /// Bytes from the start of the instruction.
     pub offset: u8,
-    /// For a label, 16 bits: the signed distance in words from the next instruction. For a symbol, 32 bits.
+    /// For a label, 16 bits: the signed distance in words from the next instruction. For a symbol, the literal.
     pub value: Value,
 }
 
@@ -38,7 +38,7 @@ impl Encoded {
             Some(Literal::Long(bits)) => (bits, 8),
             Some(Literal::Symbol(symbol)) => {
                 fixup = Some(Fixup { offset: end, value: Value::Symbol(symbol) });
-                (0, 4)
+                (0, symbol.part.bytes())
             }
         };
         let mut buffer = [0; MAX_BYTES];

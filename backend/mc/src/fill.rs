@@ -167,7 +167,9 @@ fn fill_operand(
             filled.label = Some(block);
             0
         }
-        Value::Symbol(symbol) if info.data.constant_bits() == 32 => {
+        Value::Symbol(symbol)
+            if info.data.constant_bits() == 8 * u32::from(symbol.part.bytes()) =>
+        {
             add_literal(target, Literal::Symbol(symbol), slot, filled)?
         }
         Value::Symbol(_) => return Err(Problem::WrongKind),
@@ -303,6 +305,7 @@ fn add_literal(
     match literal {
         Literal::Long(_) if facts.long_literal_code == 0 => Err(Problem::ConstantOutOfRange),
         Literal::Long(_) => Ok(facts.long_literal_code),
+        Literal::Symbol(symbol) if symbol.part.bytes() == 8 => Ok(facts.long_literal_code),
         _ => Ok(facts.literal_code),
     }
 }

@@ -8,6 +8,8 @@ mod constant;
 mod decode;
 mod encode;
 mod error;
+#[allow(dead_code, unused_imports)]
+mod expression;
 mod fill;
 mod inst;
 pub mod object;

@@ -62,7 +62,7 @@ impl Reg {
     }
 }
 
-/// Which 32 bits of a symbol's address a literal holds.
+/// Which bits of a symbol's address a literal holds.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum SymbolPart {
     Abs32Lo,
@@ -71,6 +71,9 @@ pub enum SymbolPart {
     Rel32Hi,
     GotPcRel32Lo,
     GotPcRel32Hi,
+    /// The whole value. In what the assembler parses, `symbol` is the index of an expression.
+    Whole32,
+    Whole64,
 }
 
 impl SymbolPart {
@@ -83,7 +86,13 @@ impl SymbolPart {
             SymbolPart::Rel32Hi => "@rel32@hi",
             SymbolPart::GotPcRel32Lo => "@gotpcrel32@lo",
             SymbolPart::GotPcRel32Hi => "@gotpcrel32@hi",
+            SymbolPart::Whole32 | SymbolPart::Whole64 => "",
         }
+    }
+
+    /// The size of the literal.
+    pub fn bytes(self) -> u8 {
+        if self == SymbolPart::Whole64 { 8 } else { 4 }
     }
 }
 

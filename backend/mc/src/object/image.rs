@@ -61,6 +61,7 @@ pub(super) enum RelocationKind {
     Abs32Hi = 2,
     Abs64 = 3,
     Rel64 = 5,
+    Abs32 = 6,
     GotPcRel32Lo = 8,
     GotPcRel32Hi = 9,
     Rel32Lo = 10,
@@ -243,6 +244,8 @@ impl From<SymbolPart> for RelocationKind {
             SymbolPart::Rel32Hi => RelocationKind::Rel32Hi,
             SymbolPart::GotPcRel32Lo => RelocationKind::GotPcRel32Lo,
             SymbolPart::GotPcRel32Hi => RelocationKind::GotPcRel32Hi,
+            SymbolPart::Whole32 => RelocationKind::Abs32,
+            SymbolPart::Whole64 => RelocationKind::Abs64,
         }
     }
 }

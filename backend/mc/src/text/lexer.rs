@@ -2,11 +2,14 @@
 //! consumes nothing else.
 
 use super::number::Number;
+use crate::expression::{Expr, Fault, Symbols, is_name_byte};
 
 #[derive(Clone, Copy)]
-pub(super) struct Lexer<'a> {
+pub(crate) struct Lexer<'a> {
     text: &'a [u8],
     at: usize,
+    /// Without these, an expression can hold only numbers.
+    symbols: Option<&'a Symbols>,
 }
 
 pub(super) fn is_word_byte(byte: u8) -> bool {
@@ -15,10 +18,26 @@ pub(super) fn is_word_byte(byte: u8) -> bool {
 
 impl<'a> Lexer<'a> {
     pub fn new(text: &'a str) -> Self {
-        Lexer { text: text.as_bytes(), at: 0 }
+        Lexer::over(text.as_bytes(), 0, None)
+    }
+
+    /// Starts at the offset `at` of `text`.
+    pub fn over(text: &'a [u8], at: usize, symbols: Option<&'a Symbols>) -> Self {
+        Lexer { text, at, symbols }
+    }
+
+    pub fn symbols(&self) -> Option<&'a Symbols> {
+        self.symbols
+    }
+
+    /// Moves past bytes that [`Self::rest`] has shown.
+    #[inline]
+    pub fn advance(&mut self, bytes: usize) {
+        self.at += bytes;
     }
 
     /// The offset of the next token.
+    #[inline]
     pub fn offset(&mut self) -> usize {
         loop {
             match &self.text[self.at..] {
@@ -33,7 +52,8 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    fn rest(&mut self) -> &'a [u8] {
+    #[inline]
+    pub fn rest(&mut self) -> &'a [u8] {
         &self.text[self.offset()..]
     }
 
@@ -42,10 +62,12 @@ impl<'a> Lexer<'a> {
         matches!(self.rest(), [] | [b';', ..] | [b'/', b'/', ..])
     }
 
+    #[inline]
     pub fn sees(&mut self, prefix: &str) -> bool {
         self.rest().starts_with(prefix.as_bytes())
     }
 
+    #[inline]
     pub fn eat(&mut self, prefix: &str) -> bool {
         let found = self.sees(prefix);
         self.at += if found { prefix.len() } else { 0 };
@@ -58,10 +80,16 @@ impl<'a> Lexer<'a> {
         attempt(&mut ahead).inspect(|_| *self = ahead)
     }
 
-    /// Eats `template`, allowing any blanks beside its punctuation. Its last word may go on.
+    /// Eats `template`, allowing any blanks beside its punctuation. Its last word may go on. An
+    /// expression with the same value can stand for a number in it.
     pub fn eat_loosely(&mut self, template: &str) -> bool {
         let mut tokens = template.as_bytes().chunk_by(|&a, &b| is_word_byte(a) && is_word_byte(b));
         let step = |lexer: &mut Self, token: &[u8]| {
+            if token[0].is_ascii_digit()
+                && let Some(number) = str::from_utf8(token).ok().and_then(|text| text.parse().ok())
+            {
+                return lexer.integer() == Some(number);
+            }
             let found = token == b" " || lexer.rest().starts_with(token);
             lexer.at += if found && token != b" " { token.len() } else { 0 };
             found
@@ -76,52 +104,117 @@ impl<'a> Lexer<'a> {
     }
 
     /// Letters, digits and underscores; perhaps none.
+    #[inline]
     pub fn word(&mut self) -> &'a [u8] {
+        self.take_while(is_word_byte)
+    }
+
+    #[inline]
+    pub fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
         let rest = self.rest();
-        let length = rest.iter().take_while(|&&byte| is_word_byte(byte)).count();
+        let length = rest.iter().take_while(|&&byte| wanted(byte)).count();
         self.at += length;
         &rest[..length]
     }
 
-    /// Whether a digit comes next, perhaps after a minus sign.
-    pub fn sees_number(&mut self) -> bool {
-        matches!(self.rest(), [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..])
+    /// Whether what was just read goes on as the name of a symbol, as `v1.tmp` does.
+    pub fn continues_name(&self) -> bool {
+        match self.text[self.at..] {
+            [b'.', b'l' | b'h', next, ..] => is_name_byte(next),
+            [b'.', b'l' | b'h'] | [] => false,
+            [next, ..] => is_name_byte(next),
+        }
     }
 
-    /// An integer in decimal, hexadecimal, binary or octal, of at most 64 bits and a sign.
+    /// An expression whose value is known by now. Within a word, as in `mrt0`, only digits.
     pub fn integer(&mut self) -> Option<i128> {
-        self.attempt(|lexer| {
-            let sign = if lexer.eat("-") { -1 } else { 1 };
-            let (digits, radix) = match lexer.word() {
-                [b'0', b'x' | b'X', digits @ ..] => (digits, 16),
-                [b'0', b'b' | b'B', digits @ ..] => (digits, 2),
-                digits @ [b'0', ..] => (digits, 8),
-                digits => (digits, 10),
-            };
-            Some(
-                sign * i128::from(
-                    u64::from_str_radix(std::str::from_utf8(digits).ok()?, radix).ok()?,
-                ),
-            )
+        if self.splits_word() {
+            let digits = |lexer: &mut Self| lexer.take_while(|byte| byte.is_ascii_digit());
+            return self.attempt(|lexer| str::from_utf8(digits(lexer)).ok()?.parse().ok());
+        }
+        self.noted(|lexer| match (lexer.expression()?, lexer.symbols) {
+            (Expr::Known(value), _) => Ok(value.into()),
+            (tree, symbols) => symbols.ok_or(Fault::NotConstant)?.number(tree).map(i128::from),
         })
     }
 
-    pub fn number(&mut self) -> Option<Number> {
-        let rest = self.rest();
-        let sign = usize::from(rest.first() == Some(&b'-'));
-        let digits = |from: usize| {
-            from + rest[from..].iter().take_while(|byte| byte.is_ascii_digit()).count()
+    /// A float, or an expression. `in_bars` ends it before any operator, for the sake of `|x|`.
+    pub fn number(&mut self, in_bars: bool) -> Option<Number> {
+        let signed_float = |lexer: &mut Self| {
+            let sign = if lexer.eat("-") { -1.0 } else { 1.0 };
+            Some(Number::Float(sign * lexer.float()?))
         };
-        let whole = digits(sign);
-        let mut end = if rest.get(whole) == Some(&b'.') { digits(whole + 1) } else { whole };
-        if whole > sign && matches!(rest.get(end), Some(b'e' | b'E')) {
-            end = digits(end + 1 + usize::from(matches!(rest.get(end + 1), Some(b'+' | b'-'))));
-        }
-        if end == whole {
-            return self.integer().map(Number::Integer);
-        }
-        let value = std::str::from_utf8(&rest[..end]).ok()?.parse().ok()?;
-        self.at += end;
-        Some(Number::Float(value))
+        self.attempt(signed_float).or_else(|| {
+            self.noted(|lexer| match if in_bars { lexer.term() } else { lexer.expression() }? {
+                Expr::Known(value) => Ok(Number::Integer(value.into())),
+                // A distance between labels takes a literal, however small, as it does in LLVM.
+                tree @ Expr::Tree(index) => {
+                    let sum = lexer.symbols.and_then(|symbols| symbols.evaluate(tree).ok());
+                    let known = sum.filter(|sum| !sum.measured).and_then(|sum| sum.as_number());
+                    Ok(known.map_or(Number::Later(index), |value| Number::Integer(value.into())))
+                }
+            })
+        })
     }
+
+    /// Runs `read` as an attempt, and leaves word of how it went for the assembler's message.
+    fn noted<T>(&mut self, read: impl FnOnce(&mut Self) -> Result<T, Fault>) -> Option<T> {
+        let start = self.offset();
+        self.attempt(|lexer| {
+            let outcome = read(lexer);
+            if let Some(symbols) = lexer.symbols {
+                // `name(` was not meant as a symbol, and nor was text that starts no expression.
+                let meant = |_: &Fault| !lexer.sees("(") && lexer.offset() > start;
+                symbols.note(start, outcome.as_ref().err().copied().filter(meant));
+            }
+            outcome.ok()
+        })
+    }
+
+    /// A number with a point or an exponent, and no sign.
+    pub fn float(&mut self) -> Option<f64> {
+        let rest = self.rest();
+        let (value, length) = match rest {
+            [b'0', b'x' | b'X', ..] => hexadecimal_float(rest),
+            [b'0'..=b'9', ..] | [b'.', b'0'..=b'9', ..] => decimal_float(rest),
+            _ => None,
+        }?;
+        rest.get(length).is_none_or(|&next| !is_word_byte(next)).then(|| {
+            self.at += length;
+            value
+        })
+    }
+}
+
+fn digits_end(text: &[u8], from: usize, radix: u32) -> usize {
+    from + text[from..].iter().take_while(|&&byte| char::from(byte).is_digit(radix)).count()
+}
+
+/// Where the exponent ends, if its letter is at `at`.
+fn exponent_end(text: &[u8], at: usize) -> usize {
+    digits_end(text, at + 1 + usize::from(matches!(text.get(at + 1), Some(b'+' | b'-'))), 10)
+}
+
+fn decimal_float(text: &[u8]) -> Option<(f64, usize)> {
+    let whole = digits_end(text, 0, 10);
+    let mut end =
+        if text.get(whole) == Some(&b'.') { digits_end(text, whole + 1, 10) } else { whole };
+    if matches!(text.get(end), Some(b'e' | b'E')) {
+        end = exponent_end(text, end);
+    }
+    (end > whole).then(|| Some((str::from_utf8(&text[..end]).ok()?.parse().ok()?, end)))?
+}
+
+/// As in C: `0x1.8p3`.
+fn hexadecimal_float(text: &[u8]) -> Option<(f64, usize)> {
+    let whole = digits_end(text, 2, 16);
+    let end = if text.get(whole) == Some(&b'.') { digits_end(text, whole + 1, 16) } else { whole };
+    let last = matches!(text.get(end), Some(b'p' | b'P')).then(|| exponent_end(text, end))?;
+    let exponent: i32 = str::from_utf8(&text[end + 1..last]).ok()?.parse().ok()?;
+    let mut digits = text[2..end].iter().filter_map(|&digit| char::from(digit).to_digit(16));
+    let mantissa =
+        digits.try_fold(0u128, |sum, digit| Some(sum.checked_mul(16)? + u128::from(digit)))?;
+    let scale = exponent.saturating_sub(4 * (end - whole).saturating_sub(1) as i32);
+    // In two steps, since the whole power of two may be out of range when the result is not.
+    Some((mantissa as f64 * 2f64.powi(scale / 2) * 2f64.powi(scale - scale / 2), last))
 }

@@ -4,12 +4,14 @@ use gfxc_targets::isa::{self, Data, InlineFloat, inline_code, inline_value};
 use half::{bf16, f16};
 
 use crate::constant::{Literal, operand_for, truncate};
-use crate::{LiteralSize, Operand};
+use crate::{LiteralSize, Operand, SymbolPart, SymbolRef};
 
 #[derive(Clone, Copy, Debug)]
-pub(super) enum Number {
+pub(crate) enum Number {
     Integer(i128),
     Float(f64),
+    /// An expression tree whose value the assembler or a linker fills in.
+    Later(u32),
 }
 
 impl Number {
@@ -22,6 +24,11 @@ impl Number {
         long_allowed: bool,
     ) -> Option<Operand> {
         let bits = match self {
+            Number::Later(symbol) => {
+                let long = data.constant_bits() == 64 && long_allowed;
+                let part = if long { SymbolPart::Whole64 } else { SymbolPart::Whole32 };
+                return Some(SymbolRef { symbol, addend: 0, part }.into());
+            }
             Number::Float(value) => float_bits(data, value)?,
             Number::Integer(value) => truncate(
                 data,

@@ -19,7 +19,11 @@ use crate::{Error, Inst, LiteralSize, Operand, Packet, Problem, Reg, Value, pair
 /// Parses an instruction, or a pair joined by `::`, which a comment may follow. The result has its
 /// form, and can be encoded.
 pub fn parse(target: &Target, text: &str) -> Result<Packet, Error> {
-    let mut start = Lexer::new(text);
+    parse_from(target, Lexer::new(text))
+}
+
+/// Given symbols, a label or symbol in the result holds the index of an expression tree.
+pub(crate) fn parse_from(target: &Target, mut start: Lexer) -> Result<Packet, Error> {
     let mut best = Furthest::default();
     let name = Mnemonic::read(&mut start);
     for (opcode, layout) in name.candidates(target.processor()) {
@@ -252,32 +256,42 @@ impl<'r, 'a> Reader<'r, 'a> {
             return Ok(Operand::constant(bits.into()));
         }
         if slot.kinds.contains(OperandKind::Label) {
-            let distance = self.lexer.integer().ok_or(Problem::Expected("a distance in words"))?;
-            let bits = i64::try_from(distance)
-                .ok()
-                .and_then(|distance| truncate(info.data, distance as u64));
-            return bits.map(Operand::constant).ok_or(Problem::ConstantOutOfRange);
+            let number = if self.sees_register() { None } else { self.lexer.number(false) };
+            return match number {
+                Some(Number::Later(tree)) => Ok(Operand::label(tree)),
+                Some(Number::Integer(distance)) => truncate(info.data, distance as u64)
+                    .map(Operand::constant)
+                    .ok_or(Problem::ConstantOutOfRange),
+                _ => Err(Problem::Expected("a label, or a distance in words")),
+            };
         }
 
         let mut operand = Operand::OFF;
         let call = |lexer: &mut Lexer, opening| lexer.eat_loosely(opening).then_some(")");
-        let minus = (!self.lexer.sees_number() && self.lexer.eat("-")).then_some("");
+        let minus = self.negation().then_some("");
         let neg = minus.or_else(|| call(self.lexer, "neg("));
         let abs = self.lexer.eat("|").then_some("|").or_else(|| call(self.lexer, "abs("));
         let sext = call(self.lexer, "sext(");
         let (long, short) = (call(self.lexer, "lit64("), call(self.lexer, "lit("));
         (operand.neg, operand.abs, operand.sext) = (neg.is_some(), abs.is_some(), sext.is_some());
         let size = long.map(|_| LiteralSize::Bits64).or(short.map(|_| LiteralSize::Bits32));
-        if self.lexer.sees_number() || size.is_some() {
-            place.1 = Some((
-                self.lexer.number().ok_or(Problem::Expected("a number of at most 64 bits"))?,
-                size,
-            ));
-        } else {
-            let mut ahead = *self.lexer;
-            operand.value = self.register_or_off(&mut ahead, width)?;
+        let mut ahead = *self.lexer;
+        if let Some(value) = self.register_or_off(&mut ahead, width)?.filter(|_| size.is_none()) {
             *self.lexer = ahead;
+            operand.value = value;
             operand.high = self.half(&operand, slot)?;
+        } else {
+            let expected = Problem::Expected("a register or a number");
+            let number = self.lexer.attempt(|lexer| {
+                let number = lexer.number(abs == Some("|"))?;
+                // A name before `:` or `(` is a modifier.
+                let is_modifier =
+                    |lexer: &mut Lexer| lexer.sees("(") || (lexer.sees(":") && !lexer.sees("::"));
+                (!matches!(number, Number::Later(_)) || !is_modifier(lexer)).then_some(number)
+            });
+            let is_bare = neg.or(abs).or(sext).is_none();
+            let number = number.filter(|number| is_bare || !matches!(number, Number::Later(_)));
+            place.1 = Some((number.ok_or(expected)?, size));
         }
         for closing in [short, long, sext, abs, neg].into_iter().flatten() {
             if !self.lexer.eat(closing) {
@@ -287,20 +301,43 @@ impl<'r, 'a> Reader<'r, 'a> {
         Ok(operand)
     }
 
-    /// `width` is given to a register whose name does not say how wide it is.
-    fn register_or_off(&self, lexer: &mut Lexer, width: u8) -> Result<Value, Problem> {
+    fn sees_register(&self) -> bool {
+        self.register_or_off(&mut { *self.lexer }, 1) != Ok(None)
+    }
+
+    /// Eats a minus sign that is the `neg` modifier, and not part of an expression.
+    fn negation(&mut self) -> bool {
+        let before = *self.lexer;
+        let found = self.lexer.eat("-")
+            && (self.lexer.sees("|")
+                || { *self.lexer }.eat_loosely("abs(")
+                || self.sees_register());
+        if !found {
+            *self.lexer = before;
+        }
+        found
+    }
+
+    /// `None` if something else comes next. `width` is given to a register whose name does not say
+    /// how wide it is.
+    fn register_or_off(&self, lexer: &mut Lexer, width: u8) -> Result<Option<Value>, Problem> {
         let word = lexer.word();
+        if !word.first().is_some_and(u8::is_ascii_alphabetic) || lexer.continues_name() {
+            return Ok(None);
+        }
         if word == b"off" {
-            return Ok(Value::Off);
+            return Ok(Some(Value::Off));
         }
         for file in RegisterFile::ALL {
             let Some(registers) = self.target.instruction_set().registers(file) else { continue };
             let Some(rest) = word.strip_prefix(registers.text().as_bytes()) else { continue };
             let (first, last) = match (registers.naming, rest) {
-                (RegisterNaming::Numbered, b"") => {
+                (RegisterNaming::Numbered, b"") if lexer.sees("[") => {
                     register_range(lexer).ok_or(Problem::Expected("registers, such as `[0:3]`"))?
                 }
-                (RegisterNaming::Numbered, digits) if digits.iter().all(u8::is_ascii_digit) => {
+                (RegisterNaming::Numbered, digits @ [_, ..])
+                    if digits.iter().all(u8::is_ascii_digit) =>
+                {
                     let index = digits.iter().fold(0i128, |index, digit| {
                         index.saturating_mul(10).saturating_add((digit - b'0').into())
                     });
@@ -313,11 +350,13 @@ impl<'r, 'a> Reader<'r, 'a> {
                 _ => continue,
             };
             return match (u16::try_from(first), u8::try_from(last - first + 1)) {
-                (Ok(index), Ok(dwords @ 1..)) => Ok(Value::Reg(Reg::new(file, index, dwords))),
+                (Ok(index), Ok(dwords @ 1..)) => {
+                    Ok(Some(Value::Reg(Reg::new(file, index, dwords))))
+                }
                 _ => Err(Problem::NoSuchRegister),
             };
         }
-        Err(Problem::Expected("a register or a number"))
+        Ok(None)
     }
 
     /// Reads `.l` or `.h`, if either follows, and says whether it is the high half.
