@@ -53,6 +53,9 @@ impl Encoded {
 }
 
 pub fn encode(target: &Target, inst: &Inst) -> Result<Encoded, Error> {
+    if inst.marker().is_some() {
+        return Ok(Encoded { buffer: [0; MAX_BYTES], size: 0, fixup: None });
+    }
     let filled = settle(target, &mut { *inst })?;
     Ok(Encoded::new(&filled, filled.word(), filled.literal))
 }
@@ -66,7 +69,7 @@ pub fn encode_packet(target: &Target, packet: &Packet) -> Result<Encoded, Error>
 /// Gives `inst` the first of its forms that holds it, which is a shortest one. The sources may be
 /// exchanged, and a zero offset may become `null`. After an error `inst` is as it was.
 pub fn choose_form(target: &Target, inst: &mut Inst) -> Result<(), Error> {
-    choose(target, inst).map(drop)
+    if inst.marker().is_some() { Ok(()) } else { choose(target, inst).map(drop) }
 }
 
 /// The least and greatest value of a modifier of `op`; `None` if it takes none on this target.

@@ -39,6 +39,8 @@ pub struct Inst {
     pub form: Option<Form>,
     /// A wait that may be dropped or weakened when nothing that it waits for is pending.
     pub soft: bool,
+    /// A load into LDS that async marks follow, and that nothing else waits for.
+    pub asynchronous: bool,
     operands: [Operand; MAX_OPERANDS],
     /// Sorted by modifier, empty places last.
     settings: [Setting; MAX_MODIFIERS],
@@ -52,6 +54,7 @@ impl Inst {
             op,
             form: None,
             soft: false,
+            asynchronous: false,
             operands: [Operand::OFF; MAX_OPERANDS],
             settings: [Setting::default(); MAX_MODIFIERS],
         };

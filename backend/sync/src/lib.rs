@@ -35,6 +35,11 @@ pub enum FunctionKind {
     Callable,
 }
 
+/// Whether [`Marker`](gfxc_mc::Marker)s can be used.
+pub fn has_marks(target: &Target) -> bool {
+    target.facts().has_async_marks
+}
+
 /// Adds the waits, then the hazard cures, that `code` needs. Its registers must be physical.
 pub fn synchronize(target: &Target, code: &mut Code, kind: FunctionKind) {
     insert_waits(target, code, kind);

@@ -39,6 +39,10 @@ impl InstructionView for View<'_> {
         self.inst.soft
     }
 
+    fn is_marked_async(&self) -> bool {
+        self.inst.asynchronous
+    }
+
     fn is_dpp(&self) -> bool {
         self.inst.is_dpp()
     }

@@ -152,6 +152,9 @@ impl<'a> Synchronization<'a> {
             .implied_waits
             .iter()
             .map(|rule| vec![code(rule.counter), code(rule.implied), codes(&rule.unless)]);
+        let stages = model.stages.iter().map(|stage| {
+            vec![stage.bit.to_string(), prose(stage.record), code(stage.event), code(stage.counter)]
+        });
         let prologue =
             (!model.prologue.is_empty()).then(|| vec![self.sequence_text(&model.prologue)]);
         vec![
@@ -160,6 +163,7 @@ impl<'a> Synchronization<'a> {
             Table::new(&["Event", "Instructions", "Raises", "Order", "Writes in order"], events),
             Table::new(&["Before", "Wait for", "Why"], dependences),
             Table::new(&["A wait on", "Also holds for", "Unless pending"], implied),
+            Table::new(&["Bit of an async mark", "Operations", "Event", "Counter"], stages),
             Table::new(&["Every kernel starts with"], prologue),
         ]
     }

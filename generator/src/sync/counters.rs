@@ -18,6 +18,7 @@ pub(super) struct CounterModel<'a> {
     pub events: Vec<Event<'a>>,
     pub implied_waits: Vec<ImpliedWait<'a>>,
     pub dependences: Vec<Dependence<'a>>,
+    pub stages: Vec<AsyncStage<'a>>,
     pub prologue: Vec<Action<'a>>,
 }
 
@@ -75,6 +76,15 @@ pub(super) struct Dependence<'a> {
     pub if_aliased: bool,
 }
 
+#[derive(PartialEq)]
+pub(super) struct AsyncStage<'a> {
+    pub record: Record<'a>,
+    pub bit: u8,
+    pub event: &'a str,
+    pub counter: &'a str,
+    pub shares_queue: bool,
+}
+
 impl<'a> CounterModel<'a> {
     pub fn read(scene: &mut Scene<'_, 'a>) -> Result<Self, Diagnostics> {
         let mut errors = Diagnostics::new();
@@ -84,6 +94,7 @@ impl<'a> CounterModel<'a> {
             events: scene.read_all("Event", &mut errors, Event::read),
             implied_waits: scene.read_all("ImpliedWait", &mut errors, ImpliedWait::read),
             dependences: scene.read_all("Dependence", &mut errors, Dependence::read),
+            stages: scene.read_all("AsyncStage", &mut errors, AsyncStage::read),
             prologue: (scene.read_all("KernelPrologue", &mut errors, |scene, record| {
                 scene.sequence(record, "sequence")
             }))
@@ -96,6 +107,7 @@ impl<'a> CounterModel<'a> {
         if errors.is_empty() {
             errors.report(model.check_waits(scene));
             errors.report(model.check_events(scene));
+            errors.report(model.check_stages(scene));
             errors.report(scene.check_class_count(model.classes().len()));
         }
         errors.finish(model)
@@ -109,6 +121,12 @@ impl<'a> CounterModel<'a> {
             .chain(dependences)
             .chain(self.raised().into_iter().map(|counter| counter.safe_writers))
             .collect()
+    }
+
+    /// # Panics
+    /// If the processor has no such event.
+    pub fn event(&self, name: &str) -> &Event<'a> {
+        self.events.iter().find(|event| event.record.name() == name).expect("the name is checked")
     }
 
     pub fn events_of(&self, counter: &Counter) -> impl Iterator<Item = &Event<'a>> {
@@ -132,6 +150,26 @@ impl<'a> CounterModel<'a> {
                 let processor = &scene.processor.name;
                 return Err(record
                     .error(format!("`{processor}` has no instruction that waits on `{record}`")));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_stages(&self, scene: &Scene) -> Result<()> {
+        let processor = scene.processor.record;
+        if processor.get::<bool>("has_async_marks")? == self.stages.is_empty() {
+            return Err(
+                processor.error("`has_async_marks` must say whether it has an `AsyncStage`")
+            );
+        }
+        for (index, stage) in self.stages.iter().enumerate() {
+            if self.stages[..index].iter().any(|earlier| earlier.bit == stage.bit) {
+                return Err(stage.record.error(format!("two stages have bit {}", stage.bit)));
+            }
+            let event = self.event(stage.event);
+            if !event.raises.contains(&stage.counter) || event.queue.is_none() {
+                let message = format!("`{}` must raise `{}`, in order", stage.event, stage.counter);
+                return Err(stage.record.error(message));
             }
         }
         Ok(())
@@ -337,6 +375,21 @@ impl<'a> ImpliedWait<'a> {
             counter: own("counter")?.name(),
             implied: own("implied")?.name(),
             unless: scene.own_names("Counter", record, "unless")?,
+        })
+    }
+}
+
+impl<'a> AsyncStage<'a> {
+    fn read(scene: &mut Scene<'_, 'a>, record: Record<'a>) -> Result<Self> {
+        let own = |class, field| {
+            scene.own(class, record.get::<Record>(field)?.name(), record.span_of(field))
+        };
+        Ok(AsyncStage {
+            record,
+            bit: record.get("bit")?,
+            event: own("Event", "event")?.name(),
+            counter: own("Counter", "counter")?.name(),
+            shares_queue: record.get("shares_queue")?,
         })
     }
 }

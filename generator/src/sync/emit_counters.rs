@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::Synchronization;
-use super::counters::{Counter, CounterModel, Event, WaitInstruction};
+use super::counters::{AsyncStage, Counter, CounterModel, Event, WaitInstruction};
 use super::emit::counter_set;
 use crate::rust::{camel, int};
 
@@ -55,11 +55,12 @@ impl Synchronization<'_> {
             let (name, locks) = (camel(counter.record.name()), camel(counter.locks));
             let (max_wait, safe_writers) = (int((1u8 << counter.width) - 2), int(first_writers + index));
             let events = event_set(model.events_of(counter));
+            let disordered_by = event_set(model.events_of(counter).filter(|event| event.disorders_all));
             let drains_around =
                 event_set(model.events_of(counter).filter(|event| counter.drains_on_switch && event.queue.is_none()));
             quote!(CounterRule {
                 counter: Counter::#name, max_wait: #max_wait, locks: Locked::#locks, events: #events,
-                drains_around: #drains_around, safe_writers: #safe_writers,
+                disordered_by: #disordered_by, drains_around: #drains_around, safe_writers: #safe_writers,
             })
         });
         let events = model.events.iter().map(|event| {
@@ -80,6 +81,10 @@ impl Synchronization<'_> {
             let counters = counter_set(&rule.counters);
             quote!(Dependence { name: #name, class: #class, events: #events, counters: #counters, if_aliased: #if_aliased })
         });
+        let stages = model.raised().into_iter().flat_map(|counter| {
+            let stages = model.stages.iter().filter(|stage| stage.counter == counter.record.name());
+            stages.map(|stage| async_stage(model, stage, counter))
+        });
         let drained = model.counters.iter().filter(|counter| counter.drained_at_calls);
         let drained =
             counter_set(&drained.map(|counter| counter.record.name()).collect::<Vec<_>>());
@@ -90,10 +95,22 @@ impl Synchronization<'_> {
             wait_instructions: &[#(#waits),*],
             implied_waits: &[#(#implied),*],
             dependences: &[#(#dependences),*],
+            async_stages: &[#(#stages),*],
             drained_at_calls: #drained,
             kernel_prologue: #prologue,
         })
     }
+}
+
+fn async_stage(model: &CounterModel, stage: &AsyncStage, counter: &Counter) -> TokenStream {
+    let own = model.event(stage.event);
+    let ages = |other: &&Event| *other == own || (stage.shares_queue && other.queue == own.queue);
+    let aged_by = event_set(model.events_of(counter).filter(ages));
+    let (bit, max_wait) = (stage.bit, (1u8 << counter.width) - 2);
+    let (event, counter) = (camel(stage.event), camel(stage.counter));
+    quote!(AsyncStage {
+        bit: #bit, event: Event::#event, counter: Counter::#counter, max_wait: #max_wait, aged_by: #aged_by,
+    })
 }
 
 fn event_set<'e>(events: impl Iterator<Item = &'e Event<'e>>) -> TokenStream {

@@ -16,7 +16,7 @@ use crate::rust::{camel, int};
 /// Sets that name other sets can make a test grow exponentially. Real ones are far shorter.
 const MAX_TEST_LENGTH: usize = 10_000;
 const MAX_SET_DEPTH: usize = 32;
-const BUILT_IN: [&str; 5] = ["any", "none", "dpp", "soft", "overwrites_source"];
+const BUILT_IN: [&str; 6] = ["any", "none", "dpp", "soft", "marked_async", "overwrites_source"];
 
 /// Whether the instructions of one operation are selected.
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -151,6 +151,7 @@ impl Selectors {
             ("none", ..) => fixed(words, |_| false),
             ("dpp", ..) => asked(words, |op| op.tags.contains(&"valu"), quote!(inst.is_dpp())),
             ("soft", ..) => asked(words, is_wait, quote!(inst.is_soft())),
+            ("marked_async", ..) => asked(words, |_| true, quote!(inst.is_marked_async())),
             ("overwrites_source", ..) => asked(words, |_| true, quote!(inst.overwrites_source())),
             _ if is_member("Tag") => fixed(words, |op| op.tags.contains(&name)),
             _ if is_member("Flow") => fixed(words, |op| op.flow == name),

@@ -104,6 +104,8 @@ pub struct CounterRule {
     pub locks: Locked,
     /// The events that raise it.
     pub events: Events,
+    /// While one of these is pending on any counter, this one may fall early.
+    pub disordered_by: Events,
     /// Hardware lets it reach zero between one of these events and any other, in either order.
     pub drains_around: Events,
     /// The class of instructions that may overwrite a locked source.
@@ -146,6 +148,18 @@ pub struct Dependence {
     pub if_aliased: bool,
 }
 
+/// The operations that one bit of an async mark selects.
+#[derive(Debug)]
+pub struct AsyncStage {
+    pub bit: u8,
+    pub event: Event,
+    pub counter: Counter,
+    /// The largest count that a wait on `counter` can name.
+    pub max_wait: u8,
+    /// The events that are certain to finish after an earlier operation of the stage.
+    pub aged_by: Events,
+}
+
 pub(super) struct CounterTable {
     pub counters: &'static [CounterRule],
     /// Event `i` is raised by class `i`. The first that fits wins.
@@ -153,6 +167,7 @@ pub(super) struct CounterTable {
     pub wait_instructions: &'static [WaitInstruction],
     pub implied_waits: &'static [ImpliedWait],
     pub dependences: &'static [Dependence],
+    pub async_stages: &'static [AsyncStage],
     pub drained_at_calls: Counters,
     pub kernel_prologue: &'static [Action],
 }
@@ -187,6 +202,10 @@ impl CounterModel {
 
     pub fn dependences(self) -> &'static [Dependence] {
         self.table().dependences
+    }
+
+    pub fn async_stages(self) -> &'static [AsyncStage] {
+        self.table().async_stages
     }
 
     /// The counters that a called function waits for on entry and before it returns.

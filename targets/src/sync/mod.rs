@@ -21,7 +21,7 @@ mod generated {
 }
 
 pub use counters::{
-    CounterModel, CounterRule, Counters, Dependence, EventRule, Events, ImpliedWait,
+    AsyncStage, CounterModel, CounterRule, Counters, Dependence, EventRule, Events, ImpliedWait,
     WaitInstruction, Waits,
 };
 pub use generated::{AccessTrait, Counter, Event, Evidence, Locked, Scope, Traffic};
@@ -40,6 +40,8 @@ pub trait InstructionView {
     fn op(&self) -> Op;
     /// Whether it is a wait that the compiler may drop.
     fn is_soft(&self) -> bool;
+    /// Whether it is a load into LDS that async marks follow.
+    fn is_marked_async(&self) -> bool;
     fn is_dpp(&self) -> bool;
     fn modifier(&self, modifier: Modifier) -> Option<i32>;
     /// The 16 bits of its `imm` operand, or 0.

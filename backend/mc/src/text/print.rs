@@ -40,6 +40,10 @@ pub fn print(
     names: &dyn Names,
     out: &mut String,
 ) -> Result<(), Error> {
+    if let Some(marker) = inst.marker() {
+        let _ = write!(out, "{marker}");
+        return Ok(());
+    }
     let mut inst = *inst;
     let filled = encode::settle(target, &mut inst)?;
     Printer { target, names, inst: &inst, filled: &filled }.inst(out);

@@ -227,6 +227,10 @@ impl Analysis for HazardFinder<'_> {
     fn step(&mut self, insts: &[Inst], position: usize, found: &mut Vec<FoundHazard>) {
         self.position = position;
         let inst = &insts[position];
+        if inst.marker().is_some() {
+            self.previous = None;
+            return;
+        }
         let classes = self.classes[self.starts[self.block] + position];
         let subject = Subject::new(View { target: self.target, inst }, self.model, classes);
         let mut budget = MAX_CURES;

@@ -3,19 +3,21 @@
 //! A forward analysis keeps a [`Scoreboard`]. The waits that stand between two other instructions
 //! are taken together with what the second one needs, and rewritten as the fewest instructions.
 
+mod marks;
 mod scoreboard;
 
 use std::ops::Range;
 
-use gfxc_mc::{Code, Inst};
+use gfxc_mc::{Code, Inst, Marker};
 use gfxc_targets::Target;
 use gfxc_targets::isa::Flow;
-use gfxc_targets::sync::{Classes, CounterModel, Waits};
+use gfxc_targets::sync::{Classes, CounterModel, Counters, Waits};
 
 use crate::edit::Editor;
 use crate::flow::{self, Analysis};
 use crate::view::View;
 use crate::{FunctionKind, make, waits_of};
+use marks::{MarkAges, Marks};
 use scoreboard::{InFlight, Scoreboard};
 
 /// A wait that the code lacks.
@@ -47,6 +49,9 @@ pub fn insert_waits(target: &Target, code: &mut Code, kind: FunctionKind) {
         for gap in gaps {
             editor.keep_until(gap.waits.start);
             editor.drop_until(gap.waits.end);
+            let markers =
+                block.insts[gap.waits.clone()].iter().filter(|inst| inst.marker().is_some());
+            editor.new.extend(markers);
             editor.new.extend(make::wait_instructions(target, gap.kept.and(gap.missing)));
         }
         block.insts = editor.finish();
@@ -76,16 +81,33 @@ struct Gap {
 fn analyse(target: &Target, code: &Code, kind: FunctionKind, assume_aliasing: bool) -> Vec<Gap> {
     let model = CounterModel::of(target);
     let mut board = Scoreboard::new(model);
-    let mut entry = InFlight::default();
+    let mut marks = Marks::new(model, code);
+    let mut entry = State::default();
     let mut at_entry = Waits::NONE;
     if kind == FunctionKind::Callable {
         board.cross_call();
-        board.merge_into(&mut entry);
+        board.merge_into(&mut entry.in_flight);
+        marks.cross_call(model.drained_at_calls());
+        marks.merge_into(&mut entry.marks);
         at_entry = Waits::zero(model.drained_at_calls());
     }
-    let mut finder =
-        GapFinder { target, model, board, assume_aliasing, at_entry, block: 0, run: Run::EMPTY };
+    let mut finder = GapFinder {
+        target,
+        model,
+        board,
+        marks,
+        assume_aliasing,
+        at_entry,
+        block: 0,
+        run: Run::EMPTY,
+    };
     flow::solve(code, &mut finder, entry)
+}
+
+#[derive(Default)]
+struct State {
+    in_flight: InFlight,
+    marks: MarkAges,
 }
 
 /// The waits that have been seen since the last other instruction.
@@ -108,6 +130,7 @@ struct GapFinder<'a> {
     target: &'a Target,
     model: CounterModel,
     board: Scoreboard,
+    marks: Marks,
     assume_aliasing: bool,
     at_entry: Waits,
     block: usize,
@@ -136,6 +159,9 @@ impl GapFinder<'_> {
         let run = std::mem::replace(&mut self.run, Run::EMPTY);
         let all = run.hard.and(run.soft).and(run.owed).and(needs);
         let needs = needs.only(|counter| !self.board.is_implied(counter, &all)).and(run.owed);
+        let unreliable = self.board.unreliable();
+        self.marks
+            .wait(all.only(|counter| !unreliable.contains(counter) || all.get(counter) == Some(0)));
         let useful = self.board.wait(all);
         let kept = run.hard.and(run.soft.only(|counter| useful.contains(counter)));
         let is_kept =
@@ -148,12 +174,13 @@ impl GapFinder<'_> {
 }
 
 impl Analysis for GapFinder<'_> {
-    type State = InFlight;
+    type State = State;
     type Finding = Gap;
 
-    fn enter(&mut self, block: usize, state: &InFlight) {
+    fn enter(&mut self, block: usize, state: &State) {
         self.block = block;
-        self.board.load(state);
+        self.board.load(&state.in_flight);
+        self.marks.load(&state.marks);
         if block == 0 {
             self.run.owed = self.at_entry;
         }
@@ -161,6 +188,16 @@ impl Analysis for GapFinder<'_> {
 
     fn step(&mut self, insts: &[Inst], position: usize, found: &mut Vec<Gap>) {
         let inst = &insts[position];
+        if let Some(marker) = inst.marker() {
+            match marker {
+                Marker::Mark { .. } => self.close_run(position, Waits::NONE, found),
+                Marker::Wait { .. } => self.run.length += 1,
+            }
+            let needs = self.marks.apply(marker);
+            let drained = Counters(needs.counters().0 & self.board.unreliable().0);
+            self.run.owed = self.run.owed.and(needs).and(Waits::zero(drained));
+            return;
+        }
         let view = View { target: self.target, inst };
         let classes = self.model.classify(&view);
         if let Some(waits) = waits_of(self.target, inst) {
@@ -186,10 +223,12 @@ impl Analysis for GapFinder<'_> {
             if let Some(event) = event {
                 self.board.drain_before(event);
                 self.board.issue(event, &used);
+                self.marks.issue(event.event);
             }
         }
         if flow == Flow::Call {
             self.board.cross_call();
+            self.marks.cross_call(self.model.drained_at_calls());
         }
     }
 
@@ -197,7 +236,7 @@ impl Analysis for GapFinder<'_> {
         self.close_run(insts.len(), Waits::NONE, found);
     }
 
-    fn merge_into(&mut self, state: &mut InFlight) -> bool {
-        self.board.merge_into(state)
+    fn merge_into(&mut self, state: &mut State) -> bool {
+        self.board.merge_into(&mut state.in_flight) | self.marks.merge_into(&mut state.marks)
     }
 }

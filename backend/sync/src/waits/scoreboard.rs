@@ -171,6 +171,13 @@ impl Scoreboard {
         self.model.in_order(queue.rule.counter, queue.pending, Events(anywhere))
     }
 
+    /// The counters that may fall early, so that no count above zero says anything.
+    pub fn unreliable(&self) -> Counters {
+        let anywhere = self.queues.iter().fold(0, |events, queue| events | queue.pending.0);
+        let early = self.queues.iter().filter(|queue| queue.rule.disordered_by.0 & anywhere != 0);
+        Counters(early.fold(0, |set, queue| set | 1 << queue.rule.counter as u32))
+    }
+
     /// Those of `counters` on which something may be pending.
     pub fn busy(&self, counters: Counters) -> Counters {
         let busy = self.queues.iter().filter(|queue| !queue.is_idle());

@@ -222,6 +222,11 @@ fn pairs_that_the_vector_alu_has_read_stay_marked() {
          v_readfirstlane_b32 s0, v0; s_mov_b32 s1, 0; +s_wait_alu depctr_sa_sdst(0) depctr_va_sdst(0); v_add_f32 v0, s0, s1
          v_add_co_ci_u32 v0, vcc_lo, v1, v2, vcc_lo; +s_wait_alu depctr_va_vcc(0); v_cndmask_b32 v0, v1, v2, vcc_lo",
     );
+    kernel(
+        &["gfx1201", "gfx1201 +wavefrontsize64"],
+        "v_mov_b32 v0, vcc_lo; s_mov_b32 vcc_lo, 0; +s_wait_alu depctr_sa_sdst(0); s_mov_b32 s0, vcc_hi
+         v_readfirstlane_b32 vcc_hi, v0; +s_wait_alu depctr_va_vcc(0); v_mov_b32 v0, vcc_lo",
+    );
     kernel(&["gfx1250"], "v_mov_b32 v0, s1; s_mov_b32 s0, 0; s_mov_b32 s3, s0");
 }
 

@@ -2,6 +2,7 @@
 
 mod hazards;
 mod listing;
+mod marks;
 mod memory;
 mod scale;
 mod waits;
