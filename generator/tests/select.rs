@@ -66,7 +66,7 @@ fn rules_that_cannot_work_are_refused() {
 #[test]
 fn the_manuals_new_intrinsic_needs_no_rust() {
     let page = include_str!("../../book/src/selection.md").replace("\r\n", "\n");
-    let example = page.rsplit("```text\n").next().unwrap().split("```").next().unwrap();
+    let example = page.rsplit("```tdl\n").next().unwrap().split("```").next().unwrap();
     let generated = generate(example).unwrap();
-    assert!(generated.contains("\"llvm.amdgcn.lerp\"") && generated.contains("Op :: VLerpU8"));
+    assert!(generated.contains("\"llvm.example.sad\"") && generated.contains("Op :: VSadU8"));
 }

@@ -40,13 +40,12 @@ pub struct Options<'a> {
 }
 
 pub fn compile(mut module: Module, target: &Target, options: &Options) -> Result<object::Module> {
-    localize_kernel_bodies(&mut module);
     let reach = if target.facts().fine_grained_atomics {
         AtomicReach::Agent
     } else {
         AtomicReach::CoarseGrained
     };
-    gfxc_ir::prepare(&mut module, reach)?;
+    gfxc_ir::prepare(&mut module, reach, gfxc_ir::Inlining::Everything)?;
     if !module.named_metadata("llvm.printf.fmts").is_empty() {
         return Err(Error::new(0, "`printf` format lists are not supported"));
     }
@@ -63,14 +62,4 @@ pub fn compile(mut module: Module, target: &Target, options: &Options) -> Result
         }
     }
     Ok(object)
-}
-
-/// clang puts the body of each OpenCL kernel in an exported function, which the kernel calls. Only
-/// the kernel can run it, since it may use the kernel's LDS, so it goes once it is inlined.
-fn localize_kernel_bodies(module: &mut Module) {
-    for function in module.functions.iter_mut().filter(|function| function.is_defined()) {
-        if module.symbols[function.name].starts_with("__clang_ocl_kern_imp_") {
-            function.linkage = Linkage::Internal;
-        }
-    }
 }

@@ -29,7 +29,7 @@ fn unsupported_constructs_are_named_at_their_line() {
         ("gfx900", "%v = call float @llvm.fma.f32(float 1.0, float 1.0)", "signature"),
         ("gfx900", "%v = call i32 @llvm.umin.i32(i32 1, i64 1)", "signature"),
         ("gfx900", "%v = call double @llvm.exp2.f64(double 1.0)", "`llvm.exp2` on `double`"),
-        ("gfx900", "call void @llvm.amdgcn.s.barrier.signal(i32 -1)", "gfx900 has no instruction"),
+        ("gfx900", "call void @llvm.amdgcn.s.barrier.signal(i32 -1)", "not available on gfx900"),
         ("gfx1200", "call void @llvm.amdgcn.s.barrier.signal(i32 322)", "`signal_barrier`"),
         ("gfx900", "call void @llvm.amdgcn.s.sleep(i32 %x)", "`sleep`"),
         (

@@ -211,6 +211,15 @@ impl<'a> Builder<'a> {
         id.into()
     }
 
+    /// Truncates or zero-extends an integer.
+    pub fn resize(&mut self, value: Value, ty: Type) -> Value {
+        match self.module.types.bits(self.type_of(value)).cmp(&self.module.types.bits(ty)) {
+            std::cmp::Ordering::Less => self.emit(Op::Cast(CastOp::ZExt), ty, &[value]),
+            std::cmp::Ordering::Equal => value,
+            std::cmp::Ordering::Greater => self.emit(Op::Cast(CastOp::Trunc), ty, &[value]),
+        }
+    }
+
     pub fn index(&mut self, index: u64) -> Value {
         self.module.int(Type::I32, index.into())
     }

@@ -62,6 +62,10 @@ impl<'a> Processors<'a> {
         self.target_class.fields().filter(|field| is_plain(&field.ty))
     }
 
+    pub fn knows_feature(&self, name: &str) -> bool {
+        self.known_features.contains(name)
+    }
+
     pub fn named(&self, name: &str) -> Option<&Processor<'a>> {
         self.list.iter().find(|processor| processor.name == name)
     }

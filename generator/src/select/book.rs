@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use askama::Template;
 use gfxc_tdl::{Diagnostic, Record};
 
+use super::Selection;
+use super::intrinsics::Intrinsic;
 use super::operations::IrOperation;
 use super::rule::{Kind, Rule};
-use super::{Intrinsic, Selection};
 use crate::book::{Page, filters};
 use crate::isa::Isa;
 use crate::{Processor, Processors};
@@ -40,14 +41,18 @@ struct OperationRow<'a> {
 }
 
 impl<'a> Selection<'a> {
-    pub fn pages(&self, processors: &Processors, isa: &Isa) -> Result<[Page; 2], Diagnostic> {
+    pub fn pages(&self, processors: &Processors, _: &Isa) -> Result<[Page; 2], Diagnostic> {
         let intrinsics = self.intrinsics.iter().map(|intrinsic| IntrinsicRow {
             name: &intrinsic.name,
             operation: intrinsic.operation.map(Record::name),
             doc: intrinsic.record.doc(),
-            processors: self.describe_support(intrinsic, processors, isa),
+            processors: Self::describe_support(intrinsic, processors),
         });
-        let operations = self.operations.iter().map(|operation| self.operation_row(operation));
+        let operations = self
+            .operations
+            .iter()
+            .filter(|it| !it.record.is_a("Intrinsic"))
+            .map(|operation| self.operation_row(operation));
         Ok([
             Page::new("intrinsics", &Intrinsics { rows: intrinsics.collect() })?,
             Page::new("ir-operations", &Operations { rows: operations.collect() })?,
@@ -58,22 +63,10 @@ impl<'a> Selection<'a> {
         self.rules.iter().filter(move |rule| self.operations[rule.root.0].record == operation)
     }
 
-    fn describe_support(
-        &self,
-        intrinsic: &Intrinsic<'a>,
-        processors: &Processors,
-        isa: &Isa,
-    ) -> String {
-        let supports = |processor: &&Processor| {
-            let applies = |rule: &Rule| {
-                rule.when.can_hold(processor) && rule.lacking(processor, isa).is_none()
-            };
-            intrinsic.when.can_hold(processor)
-                && intrinsic
-                    .operation
-                    .is_none_or(|operation| self.rules_for(operation).any(applies))
-        };
-        let (with, without): (Vec<_>, Vec<_>) = processors.iter().partition(supports);
+    fn describe_support(intrinsic: &Intrinsic, processors: &Processors) -> String {
+        let mut has = intrinsic.waves.iter().map(|&waves| waves != 0);
+        let (with, without): (Vec<_>, Vec<_>) =
+            processors.iter().partition(|_| has.next() == Some(true));
         let list = |some: &[&Processor]| {
             some.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ")
         };

@@ -70,50 +70,6 @@ impl Selection<'_> {
         })
     }
 
-    fn emit_intrinsics(&self) -> Result<TokenStream> {
-        let variants: Vec<_> =
-            self.intrinsics.iter().map(|it| camel(&it.name["llvm.".len()..])).collect();
-        let names: Vec<_> = self.intrinsics.iter().map(|intrinsic| &intrinsic.name).collect();
-        let conditions = self.intrinsics.iter().map(|intrinsic| intrinsic.when.emit());
-        let mut lowerings = Vec::new();
-        for intrinsic in &self.intrinsics {
-            let moves_bits: bool = intrinsic.record.get("moves_bits")?;
-            lowerings.push(match intrinsic.operation.map(|operation| camel(operation.name())) {
-                Some(op) if moves_bits => quote!(Lowering::ByDword(IrOp::#op)),
-                Some(op) => quote!(Lowering::ByLane(IrOp::#op)),
-                None if intrinsic.record.get("ignored")? => quote!(Lowering::Ignored),
-                None => quote!(Lowering::ByName),
-            });
-        }
-        let count = int(variants.len());
-        Ok(quote! {
-            /// A function that IR can call.
-            #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-            pub enum Intrinsic { #(#variants),* }
-
-            impl Intrinsic {
-                pub const ALL: [Intrinsic; #count] = [#(Intrinsic::#variants),*];
-
-                /// From its name without type suffixes.
-                pub fn named(name: &str) -> Option<Intrinsic> {
-                    match name { #(#names => Some(Intrinsic::#variants),)* _ => None }
-                }
-
-                pub fn name(self) -> &'static str {
-                    match self { #(Intrinsic::#variants => #names),* }
-                }
-
-                pub fn lowering(self) -> Lowering {
-                    match self { #(Intrinsic::#variants => #lowerings),* }
-                }
-
-                pub fn is_allowed(self, target: &Target) -> bool {
-                    match self { #(Intrinsic::#variants => #conditions),* }
-                }
-            }
-        })
-    }
-
     fn emit_mask_instructions(&self) -> Result<TokenStream> {
         let (mut variants, mut choices) = (Vec::new(), Vec::new());
         for record in self.records.defs_of("MaskInstruction") {

@@ -5,6 +5,7 @@ mod arithmetic;
 mod book;
 mod checks;
 mod emit;
+mod intrinsics;
 mod operations;
 mod replacement;
 mod rule;
@@ -12,41 +13,21 @@ mod scope;
 mod sequence;
 mod tree;
 
-use gfxc_tdl::{Diagnostic, Diagnostics, Record, Records, Result};
+use gfxc_tdl::{Diagnostic, Diagnostics, Records, Result};
 
+use self::intrinsics::{Builtin, Intrinsic};
 use self::operations::IrOperation;
 use self::rule::Rule;
+use crate::Processors;
 use crate::isa::Isa;
-use crate::{Condition, Processors};
 
 pub struct Selection<'a> {
     records: &'a Records,
     operations: Vec<IrOperation<'a>>,
     intrinsics: Vec<Intrinsic<'a>>,
+    builtins: Vec<Builtin<'a>>,
     /// Grouped by root, in the order in which they are tried.
     rules: Vec<Rule<'a>>,
-}
-
-struct Intrinsic<'a> {
-    record: Record<'a>,
-    /// As IR writes it.
-    name: String,
-    operation: Option<Record<'a>>,
-    when: Condition,
-}
-
-impl<'a> Intrinsic<'a> {
-    fn read(record: Record<'a>, processors: &Processors) -> Result<Self> {
-        if !record.name().starts_with("llvm_") {
-            return Err(record.error("the name of an intrinsic starts with `llvm_`"));
-        }
-        Ok(Intrinsic {
-            record,
-            name: record.name().replace('_', "."),
-            operation: record.get("operation")?,
-            when: Condition::of(record, "when", processors)?,
-        })
-    }
 }
 
 impl<'a> Selection<'a> {
@@ -56,15 +37,17 @@ impl<'a> Selection<'a> {
         let mut errors = Diagnostics::new();
         let operations = ir.members_of("IrOperation").map(IrOperation::read);
         let operations: Vec<_> = operations.filter_map(|read| errors.report(read)).collect();
-        let intrinsics =
-            ir.members_of("Intrinsic").map(|record| Intrinsic::read(record, processors));
-        let intrinsics = intrinsics.filter_map(|read| errors.report(read)).collect();
-        let rules =
-            records.defs_of("Rule").map(|record| Rule::read(record, &operations, processors));
+        let rules = records.defs_of("Rule").chain(ir.members_of("InstructionIntrinsic"));
+        let rules = rules.map(|record| Rule::read(record, &operations, processors));
         let mut rules: Vec<_> = rules.filter_map(|read| errors.report(read)).collect();
         rules.sort_by_cached_key(Rule::precedence);
+        let intrinsics = (ir.members_of("Intrinsic"))
+            .map(|record| Intrinsic::read(record, &operations, &rules, processors, isa));
+        let intrinsics = intrinsics.filter_map(|read| errors.report(read)).collect();
+        let builtins = ir.members_of("Builtin").map(|record| Builtin::read(record, processors));
+        let builtins = builtins.filter_map(|read| errors.report(read)).collect();
 
-        let selection = Selection { records, operations, intrinsics, rules };
+        let selection = Selection { records, operations, intrinsics, builtins, rules };
         if errors.is_empty() {
             selection.check(processors, isa, &mut errors);
             for row in records.defs_of("MemoryInstruction") {

@@ -1,6 +1,6 @@
 //! IR operations, and the types at which rules use them.
 
-use gfxc_tdl::{Diagnostic, Record, Result, Spanned};
+use gfxc_tdl::{Diagnostic, Expr, ExprKind, Record, Result, Spanned};
 use proc_macro2::TokenStream;
 use quote::quote;
 
@@ -76,10 +76,42 @@ impl Type {
     }
 }
 
+struct Signature {
+    operands: Vec<Type>,
+    result: Type,
+    immediates: u32,
+}
+
+impl Signature {
+    /// From `result(type, type name, imm name)`.
+    fn read(expr: &Expr) -> Result<Signature> {
+        let wrong =
+            |span| Diagnostic::error(span, "a signature reads `result(type, type name, imm name)`");
+        let ExprKind::Call { name, args } = &expr.kind else { return Err(wrong(expr.span)) };
+        let result = Type::named(&name.value).filter(|&ty| ty != Type::Any);
+        let result = result.ok_or_else(|| wrong(name.span))?;
+        let mut signature = Signature { operands: Vec::new(), result, immediates: 0 };
+        for (position, arg) in (0..).zip(args) {
+            let ty = match &arg.value.kind {
+                ExprKind::Binder { ty, .. } if &*ty.value == "imm" => {
+                    signature.immediates |= 1u32.unbounded_shl(position);
+                    Some(Type::I32)
+                }
+                ExprKind::Binder { ty, .. } => Type::of_values(&ty.value),
+                _ => arg.value.as_name().and_then(Type::of_values),
+            };
+            signature.operands.push(ty.ok_or_else(|| wrong(arg.value.span))?);
+        }
+        Ok(signature)
+    }
+}
+
 pub struct IrOperation<'a> {
     pub record: Record<'a>,
     pub operands: Vec<Type>,
     pub result: Type,
+    /// A bit for each operand that must be a constant.
+    pub immediates: u32,
     /// What `T` can be: just `Void` for an operation that does not mention it.
     pub types: Vec<Type>,
     pub commutes: bool,
@@ -95,10 +127,19 @@ impl<'a> IrOperation<'a> {
         let list = |field| -> Result<Vec<Type>> {
             record.get::<Vec<&str>>(field)?.into_iter().map(known).collect()
         };
+        let signature = match record.is_a("InstructionIntrinsic") {
+            true => Signature::read(record.get("signature")?)?,
+            false => Signature {
+                operands: list("operands")?,
+                result: known(record.get("result")?)?,
+                immediates: 0,
+            },
+        };
         let mut operation = IrOperation {
             record,
-            operands: list("operands")?,
-            result: known(record.get("result")?)?,
+            operands: signature.operands,
+            result: signature.result,
+            immediates: signature.immediates,
             types: list("types")?,
             commutes: record.get("commutes")?,
             built_in: record.get("built_in")?,

@@ -39,14 +39,19 @@ impl<'a> Rule<'a> {
         operations: &[IrOperation<'a>],
         processors: &Processors,
     ) -> Result<Self> {
-        let kind = match (record.is_a("Pattern"), record.is_a("ScalarPattern")) {
+        let is_intrinsic = record.is_a("InstructionIntrinsic");
+        let kind = match (record.is_a("Pattern") || is_intrinsic, record.is_a("ScalarPattern")) {
             (false, _) => Kind::Rewrite,
             (true, true) => Kind::ScalarPattern,
             (true, false) => Kind::Pattern,
         };
         let mut scope = Scope { operations, names: Vec::new() };
-        let from: &Expr = record.get("from")?;
-        let (tree, result) = Tree::read(from, None, &mut scope)?;
+        let mut from =
+            record.get::<&Expr>(if is_intrinsic { "signature" } else { "from" })?.clone();
+        if let (true, ExprKind::Call { name, .. }) = (is_intrinsic, &mut from.kind) {
+            name.value = record.name().into();
+        }
+        let (tree, result) = Tree::read(&from, None, &mut scope)?;
         let Tree::Operation { index, instance, .. } = tree else {
             return Err(record.error_at(from.span, "a rule must match an operation"));
         };
@@ -54,7 +59,7 @@ impl<'a> Rule<'a> {
         let is_guarded = !matches!(guard.kind, ExprKind::Bool(true));
         let guard = is_guarded.then(|| scope.guard(guard)).transpose()?;
 
-        let to = record.get("to")?;
+        let to = record.get(if is_intrinsic { "instructions" } else { "to" })?;
         let (body, instructions) = if kind == Kind::Rewrite {
             (scope.replacement(to, result)?, Vec::new())
         } else {
@@ -68,7 +73,7 @@ impl<'a> Rule<'a> {
             tree,
             root: (index, instance),
             when: Condition::of(record, "when", processors)?,
-            optional: kind != Kind::Rewrite && record.get("optional")?,
+            optional: is_intrinsic || (kind != Kind::Rewrite && record.get("optional")?),
             instructions,
             guard,
             body,

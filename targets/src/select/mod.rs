@@ -1,5 +1,6 @@
 //! IR operations and intrinsics, and the rules that turn them into instructions.
 
+mod intrinsics;
 mod matching;
 
 pub use self::generated::*;
@@ -101,6 +102,8 @@ pub enum Lowering {
     ByLane(IrOp),
     /// As an operation, on each 32 bits of a value of any type.
     ByDword(IrOp),
+    /// As an operation on whole values, of which those with a bit in the mask must be constants.
+    Whole(IrOp, u32),
     /// By code that knows the intrinsic.
     ByName,
     Ignored,

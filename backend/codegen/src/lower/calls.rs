@@ -9,28 +9,6 @@ use super::Lowerer;
 use super::floats::computed_as;
 use super::values::Members;
 
-/// Whether a part of an intrinsic's name stands for a type: `f32`, `v4i32`, `p1`, or `float`.
-fn is_type_suffix(part: &str) -> bool {
-    let mut rest = part;
-    while let Some(after) =
-        ["bf", "v", "p", "i", "f"].iter().find_map(|letter| rest.strip_prefix(letter))
-        && after.starts_with(|next: char| next.is_ascii_digit())
-    {
-        rest = after.trim_start_matches(|next: char| next.is_ascii_digit());
-    }
-    (rest.is_empty() && !part.is_empty()) || matches!(rest, "half" | "bfloat" | "float" | "double")
-}
-
-/// The call's own types count, so its suffixes need only look like types.
-fn intrinsic_named(mut name: &str) -> Option<Intrinsic> {
-    loop {
-        if let Some(intrinsic) = Intrinsic::named(name) {
-            return Some(intrinsic);
-        }
-        name = name.rsplit_once('.').filter(|(_, suffix)| is_type_suffix(suffix))?.0;
-    }
-}
-
 impl Lowerer<'_> {
     pub(super) fn wrong_signature(&self, intrinsic: Intrinsic) -> Error {
         self.error(format!("this call does not match the signature of `{}`", intrinsic.name()))
@@ -68,7 +46,7 @@ impl Lowerer<'_> {
             Callee::Indirect => return Err(self.unsupported("an indirect call")),
             Callee::Asm(_) => return Err(self.unsupported("inline assembly")),
         };
-        let intrinsic = intrinsic_named(name)
+        let intrinsic = Intrinsic::called(name)
             .ok_or_else(|| self.error(format!("unknown or unsupported intrinsic `{name}`")))?;
         let target = &self.properties.target;
         if !intrinsic.is_allowed(target) {
@@ -85,6 +63,9 @@ impl Lowerer<'_> {
             }
             Lowering::ByLane(op) => self.by_lane(intrinsic, op, inst.ty, arguments),
             Lowering::ByDword(op) => self.by_dword(intrinsic, op, inst.ty, arguments),
+            Lowering::Whole(op, immediates) => {
+                self.whole(intrinsic, op, immediates, inst.ty, arguments)
+            }
             Lowering::ByName => self.by_name(intrinsic, inst.ty, arguments, attributes),
         }
     }
@@ -190,6 +171,66 @@ impl Lowerer<'_> {
         };
         let dwords: Members = (0..count).map(dword).collect();
         self.unpack(instance, &dwords)
+    }
+
+    /// Whether a value of an IR type can be an operand or the result of a one-instruction intrinsic.
+    fn fills(&self, actual: Type, declared: ValueType) -> bool {
+        let types = &self.module.types;
+        let bits = if types.is_aggregate(actual) { 0 } else { types.bits(actual) };
+        match declared {
+            ValueType::Void => actual == Type::VOID,
+            ValueType::I1 => actual == Type::I1,
+            ValueType::I32 => (2..=32).contains(&bits),
+            ValueType::I64 => bits == 64,
+            float => actual != Type::BFLOAT && computed_as(actual) == Some(float),
+        }
+    }
+
+    fn whole(
+        &mut self,
+        intrinsic: Intrinsic,
+        op: IrOp,
+        immediates: u32,
+        result: Type,
+        arguments: &[Value],
+    ) -> Result<Members> {
+        let info = op.info();
+        if arguments.len() != info.operands().len() || !self.fills(result, info.result) {
+            return Err(self.wrong_signature(intrinsic));
+        }
+        let mut operands = Members::new();
+        for (position, (&argument, &declared)) in arguments.iter().zip(info.operands()).enumerate()
+        {
+            let ty = self.type_of(argument);
+            operands.push(if immediates >> position & 1 != 0 {
+                let bits = self.module.int_of(argument).and_then(|bits| u32::try_from(bits).ok());
+                let bits = bits.ok_or_else(|| {
+                    let (place, name) = (position + 1, intrinsic.name());
+                    self.error(format!("argument {place} of `{name}` must be a constant"))
+                })?;
+                self.build.dword(bits)
+            } else if !self.fills(ty, declared) {
+                return Err(self.wrong_signature(intrinsic));
+            } else if self.module.types.is_int(ty) && declared == ValueType::I32 {
+                let value = self.scalar(argument)?;
+                self.resize(value, self.module.types.bits(ty) as u32, 32, false)
+            } else if self.lanes(ty) == 1 {
+                self.scalar(argument)?
+            } else {
+                let members = self.value(argument)?;
+                let dwords = self.pack(ty, &members)?;
+                self.build.tuple(&dwords)
+            });
+        }
+        let value = self.build.operation(op, ValueType::Void, &operands);
+        match info.result {
+            ValueType::Void => Ok(Members::new()),
+            ValueType::I1 => Ok(smallvec![value]),
+            _ => {
+                let dwords = self.build.dwords(value);
+                self.unpack(result, &dwords)
+            }
+        }
     }
 
     fn by_name(

@@ -175,6 +175,7 @@ impl Lowerer<'_> {
             Op::InsertValue => self.insert_value(operands),
             Op::GetElementPtr(source) => self.element_address(source, inst.ty, operands),
             Op::Alloca { ty, align } => self.allocate(ty, align),
+            Op::DynamicAlloca { .. } => Err(self.unsupported("an `alloca` of dynamic size")),
             Op::Load(access) => self.load(inst, access, operands[0]),
             Op::Store(access) => nothing(self.store(inst, access, operands)),
             Op::AtomicRmw(op, access) => self.read_modify_write(id, op, access),

@@ -152,6 +152,8 @@ pub enum Op {
     GetElementPtr(Type),
     /// `count`. After `prepare` the count is 1.
     Alloca { ty: Type, align: Align },
+    /// `i32 bytes`. New private memory each time it runs. Only `prepare` makes it.
+    DynamicAlloca { align: Align },
     /// `pointer`
     Load(Access),
     /// `pointer, value`
@@ -213,7 +215,7 @@ impl Op {
             Op::ExtractValue => "extractvalue",
             Op::InsertValue => "insertvalue",
             Op::GetElementPtr(_) => "getelementptr",
-            Op::Alloca { .. } => "alloca",
+            Op::Alloca { .. } | Op::DynamicAlloca { .. } => "alloca",
             Op::Load(_) => "load",
             Op::Store(_) => "store",
             Op::AtomicRmw(..) => "atomicrmw",

@@ -94,6 +94,12 @@ impl Module {
         self.attribute(function, key).map(|attribute| &self.symbols[attribute.value])
     }
 
+    /// Whether it is the exported function in which clang puts the body of an OpenCL kernel. Only the
+    /// kernel can run it, since it may use the kernel's LDS.
+    pub fn is_kernel_body(&self, function: &Function) -> bool {
+        function.is_defined() && self.symbols[function.name].starts_with("__clang_ocl_kern_imp_")
+    }
+
     /// What a call says about one of its arguments, such as the `align` of a `memcpy` pointer.
     pub fn argument_attributes(&self, call: CallAttributes, argument: usize) -> ParamAttributes {
         self.call_attributes[if call == CallAttributes::NONE { 0 } else { call.index() + argument }]

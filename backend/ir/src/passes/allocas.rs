@@ -1,4 +1,5 @@
 //! Gives allocas a fixed place: in the entry block, of a constant size, in the private address space.
+//! Those that cannot have one become dynamic.
 
 use super::intrinsics::{Intrinsics, Known};
 use crate::cfg::Search;
@@ -9,14 +10,20 @@ pub fn is_alloca(inst: &Inst) -> bool {
     matches!(inst.op, Op::Alloca { .. })
 }
 
-/// Moves every alloca to the start of the entry block, and its count into its type.
+/// Moves every alloca that is not dynamic to the start of the entry block, and its count into its type.
 pub fn hoist(module: &mut Module, function: &mut Function, intrinsics: &Intrinsics) -> Result<()> {
     let allocas: Vec<InstId> = function.placed().filter(|&id| is_alloca(&function[id])).collect();
+    let mut dynamic = Vec::new();
     for &id in &allocas {
-        fix_size(module, function, id)?;
+        match module.int_of(function.operands(id)[0]) {
+            Some(count) => fix_size(module, function, id, count)?,
+            None => dynamic.push(id),
+        }
     }
-    if !function[Block::ENTRY].starts_with(&allocas) {
-        check_loops(module, function, intrinsics)?;
+    if !dynamic.is_empty() || !function[Block::ENTRY].starts_with(&allocas) {
+        dynamic.extend(outliving_a_trip(module, function, intrinsics));
+        dynamic.sort_unstable();
+        make_dynamic(module, function, &dynamic)?;
         gather_in_entry(function);
     }
     Ok(())
@@ -34,11 +41,45 @@ pub fn of(function: &Function) -> &[InstId] {
     &entry[..entry.iter().take_while(|&&id| is_alloca(&function[id])).count()]
 }
 
-fn fix_size(module: &mut Module, function: &mut Function, id: InstId) -> Result<()> {
+fn check_space(alloca: &Inst) -> Result<()> {
+    match alloca.ty {
+        Type::PRIVATE_PTR | Type::PTR => Ok(()),
+        _ => Err(Error::new(alloca.offset, "an `alloca` must be in address space 5 or 0")),
+    }
+}
+
+/// `chosen` is sorted.
+fn make_dynamic(module: &mut Module, function: &mut Function, chosen: &[InstId]) -> Result<()> {
+    if chosen.is_empty() {
+        return Ok(());
+    }
+    chosen.iter().try_for_each(|&id| check_space(&function[id]))?;
+    let mut builder = Builder::new(module, function);
+    for block in builder.function.block_ids() {
+        builder.rewrite(block, |builder, id| {
+            let (Op::Alloca { ty, align }, Ok(_)) =
+                (builder.function[id].op, chosen.binary_search(&id))
+            else {
+                return true;
+            };
+            let count = builder.resize(builder.function.operands(id)[0], Type::I32);
+            let size = builder.index(builder.module.types.size(ty));
+            let mut operand = builder.emit(Op::Binary(BinaryOp::Mul), Type::I32, &[count, size]);
+            let mut op = Op::DynamicAlloca { align };
+            if builder.function[id].ty == Type::PTR {
+                operand = builder.emit(op, Type::PRIVATE_PTR, &[operand]);
+                op = Op::Cast(CastOp::AddrSpaceCast);
+            }
+            builder.function[id].op = op;
+            builder.function.set_operands(id, &[operand]);
+            true
+        });
+    }
+    Ok(())
+}
+
+fn fix_size(module: &mut Module, function: &mut Function, id: InstId, count: u128) -> Result<()> {
     let offset = function[id].offset;
-    let Some(count) = module.int_of(function.operands(id)[0]) else {
-        return Err(Error::new(offset, "an `alloca` of dynamic size is not supported"));
-    };
     if let Op::Alloca { ty, .. } = &mut function[id].op
         && count != 1
     {
@@ -58,7 +99,7 @@ fn fix_size(module: &mut Module, function: &mut Function, id: InstId) -> Result<
 
 /// An alloca in a loop gives new memory each time round. One place will do only if no address from an
 /// earlier round can still be in use, which holds when the address goes nowhere but into accesses.
-fn check_loops(module: &Module, function: &Function, intrinsics: &Intrinsics) -> Result<()> {
+fn outliving_a_trip(module: &Module, function: &Function, intrinsics: &Intrinsics) -> Vec<InstId> {
     let derives = |op| matches!(op, Op::GetElementPtr(_) | Op::Cast(CastOp::AddrSpaceCast));
     let search = Search::new(function);
     // A block on a cycle lies between the two ends of some backward edge.
@@ -83,21 +124,16 @@ fn check_loops(module: &Module, function: &Function, intrinsics: &Intrinsics) ->
             };
         }
     }
+    let mut found = Vec::new();
     for id in function.placed() {
         let addresses = match intrinsics.recognise(module, function, id) {
             Some(Known::Copy | Known::Fill) => 2,
             _ => usize::from(derives(function[id].op) || function[id].op.access().is_some()),
         };
-        if let Some(alloca) = function.operands(id)[addresses..]
-            .iter()
-            .find_map(|value| base[value.as_inst()?.index()])
-        {
-            let message =
-                "an `alloca` in a loop is not supported when its address is kept or passed on";
-            return Err(Error::new(function[alloca].offset, message));
-        }
+        let others = function.operands(id)[addresses..].iter();
+        found.extend(others.filter_map(|value| base[value.as_inst()?.index()]));
     }
-    Ok(())
+    found
 }
 
 /// Turns each flat alloca into a private one and a cast.
@@ -108,21 +144,15 @@ pub fn make_private(module: &mut Module, function: &mut Function) -> Result<()> 
     for &id in &allocas {
         let alloca = builder.function[id];
         builder.offset = alloca.offset;
-        match alloca.ty {
-            Type::PRIVATE_PTR => builder.insts.push(id),
-            Type::PTR => {
-                let count = builder.index(1);
-                let private = builder.emit(alloca.op, Type::PRIVATE_PTR, &[count]);
-                builder.function[id].op = Op::Cast(CastOp::AddrSpaceCast);
-                builder.function.set_operands(id, &[private]);
-                casts.push(id);
-            }
-            _ => {
-                return Err(Error::new(
-                    alloca.offset,
-                    "an `alloca` must be in address space 5 or 0",
-                ));
-            }
+        check_space(&alloca)?;
+        if alloca.ty == Type::PTR {
+            let count = builder.index(1);
+            let private = builder.emit(alloca.op, Type::PRIVATE_PTR, &[count]);
+            builder.function[id].op = Op::Cast(CastOp::AddrSpaceCast);
+            builder.function.set_operands(id, &[private]);
+            casts.push(id);
+        } else {
+            builder.insts.push(id);
         }
     }
     let start = builder.insts.into_iter().chain(casts);

@@ -1,114 +1,110 @@
-//! Inlines every call to a defined function.
+//! Chooses the functions to inline, and copies their bodies over the calls to them.
 //!
-//! Bodies are copied from the top down, and only into functions that will remain, so the work is in
-//! proportion to the result. Its size is worked out first, by the search that also finds recursion.
+//! The choice is made from the bottom of the call graph up, with the size that each function will have.
+//! Bodies are then copied from the top down, and only into functions that will remain, so the work is in
+//! proportion to the result.
 
+use super::call_graph::{CallGraph, defined_callee};
 use super::intrinsics::Intrinsics;
-use super::reachable::{self, Calls};
-use super::{allocas, with_function};
+use super::{allocas, reachable, with_function};
 use crate::*;
 
+/// A function of up to this many instructions and operands costs less than a call to it.
+const SMALL_SIZE: u64 = 256;
+/// Instructions and operands that the extra copies of a larger function may add up to.
+const GROWTH_BUDGET: u64 = 40_000;
+
+/// Which calls to defined functions are inlined. Never those to a recursive function, or to one that
+/// grows its stack.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Inlining {
+    Everything,
+    /// Leaves out `noinline` functions, and large ones with several callers.
+    Selective,
+}
+
 /// Gives the indices of the functions that changed.
-pub fn run(module: &mut Module, intrinsics: &mut Intrinsics) -> Result<Vec<usize>> {
-    if module.functions.iter().all(|function| calls(module, function).next().is_none()) {
+pub fn run(
+    module: &mut Module,
+    intrinsics: &mut Intrinsics,
+    inlining: Inlining,
+) -> Result<Vec<usize>> {
+    if module.functions.len() < 2 {
         return Ok(Vec::new());
     }
-    let needed = reachable::find_needed(module, Calls::Inlined).functions;
-    let has_calls = |index: usize| calls(module, &module.functions[index]).next().is_some();
+    let graph = CallGraph::of(module);
+    if graph.calls.iter().all(Vec::is_empty) {
+        return Ok(Vec::new());
+    }
+    let sizes = choose(module, &graph, inlining);
+    let inlined: Vec<bool> = sizes.iter().map(Option::is_some).collect();
+    let needed = reachable::find_needed(module, &inlined).functions;
+    let changes = |index: usize| graph.calls[index].iter().any(|&(callee, _)| inlined[callee]);
     let callers: Vec<usize> =
-        (0..needed.len()).filter(|&index| needed[index] && has_calls(index)).collect();
-    check_sizes(module, &callers)?;
+        (0..needed.len()).filter(|&index| needed[index] && changes(index)).collect();
+    let mut added = 0u64;
+    for &(callee, offset) in callers.iter().flat_map(|&caller| &graph.calls[caller]) {
+        added = added.saturating_add(sizes[callee].unwrap_or(0));
+        if added > limits::INLINED_SIZE {
+            let (callee, limit) =
+                (module.display_name(module.functions[callee].name), limits::INLINED_SIZE);
+            let message = format!(
+                "inlining `{callee}` passes the limit of {limit} instructions and operands"
+            );
+            return Err(Error::new(offset, message));
+        }
+    }
     for &index in &callers {
         with_function(module, index, |module, function| {
-            Inliner::new(module, function, intrinsics).run()
+            let origin = function.block_ids().collect();
+            let (inlined, copies) = (&inlined[..], Vec::new());
+            Inliner { module, function, intrinsics, inlined, origin, copies }.run()
         });
     }
     Ok(callers)
 }
 
-fn defined_callee(module: &Module, inst: &Inst) -> Option<usize> {
-    let Op::Call { callee: Callee::Direct(name), .. } = inst.op else { return None };
-    let Definition::Function(index) = module.definition(name)? else { return None };
-    module.functions[index as usize].is_defined().then_some(index as usize)
-}
-
-/// The callee and the offset of each call that is to be inlined.
-fn calls(module: &Module, function: &Function) -> impl Iterator<Item = (usize, u32)> {
-    function
-        .placed()
-        .filter_map(move |id| Some((defined_callee(module, &function[id])?, function[id].offset)))
-}
-
-fn check_sizes(module: &Module, callers: &[usize]) -> Result<()> {
-    let name = |index: usize| module.display_name(module.functions[index].name);
-    let mut sizes: Vec<Option<u64>> = vec![None; module.functions.len()];
-    let mut entered = vec![false; module.functions.len()];
-    let mut added = 0u64;
-    for &caller in callers {
-        let mut stack = vec![(caller, calls(module, &module.functions[caller]))];
-        entered[caller] = true;
-        while let Some((index, remaining)) = stack.last_mut() {
-            match remaining.next() {
-                Some((callee, _)) if sizes[callee].is_some() => {}
-                Some((callee, offset)) if entered[callee] => {
-                    return Err(Error::new(
-                        offset,
-                        format!("the recursive call to `{}` is not supported", name(callee)),
-                    ));
-                }
-                Some((callee, _)) => {
-                    entered[callee] = true;
-                    stack.push((callee, calls(module, &module.functions[callee])));
-                }
-                None => {
-                    let function = &module.functions[*index];
-                    let own =
-                        function.placed().map(|id| 1 + function.operands(id).len() as u64).sum();
-                    let inner = calls(module, function).filter_map(|(callee, _)| sizes[callee]);
-                    sizes[*index] = Some(inner.fold(own, u64::saturating_add));
-                    stack.pop();
-                }
-            }
+/// By function: its size with its own calls inlined, if it is to be inlined.
+fn choose(module: &Module, graph: &CallGraph, inlining: Inlining) -> Vec<Option<u64>> {
+    let mut copies: Vec<u64> =
+        module.functions.iter().map(|function| reachable::is_exported(function).into()).collect();
+    graph.calls.iter().flatten().for_each(|&(callee, _)| copies[callee] += 1);
+    let mut sizes = vec![None; module.functions.len()];
+    for &index in graph.bottom_up.iter().filter(|&&index| !graph.is_recursive[index]) {
+        let function = &module.functions[index];
+        if function.placed().any(|id| matches!(function[id].op, Op::DynamicAlloca { .. })) {
+            continue;
         }
-        for (callee, offset) in calls(module, &module.functions[caller]) {
-            added = added.saturating_add(sizes[callee].unwrap_or_default());
-            if added > limits::INLINED_SIZE {
-                let (callee, limit) = (name(callee), limits::INLINED_SIZE);
-                let message = format!(
-                    "inlining `{callee}` passes the limit of {limit} instructions and operands"
-                );
-                return Err(Error::new(offset, message));
-            }
-        }
+        let own = function.placed().map(|id| 1 + function.operands(id).len() as u64).sum();
+        let inner = graph.calls[index].iter().filter_map(|&(callee, _)| sizes[callee]);
+        let size = inner.fold(own, u64::saturating_add);
+        let has = |attribute| module.attribute(function, attribute).is_some();
+        let is_cheap = size <= SMALL_SIZE
+            || size.saturating_mul(copies[index].saturating_sub(1)) <= GROWTH_BUDGET;
+        let cannot_be_called =
+            function.is_kernel() || function.variadic || module.is_kernel_body(function);
+        let is_chosen = inlining == Inlining::Everything
+            || cannot_be_called
+            || has("alwaysinline")
+            || (is_cheap && !has("noinline"));
+        sizes[index] = is_chosen.then_some(size);
     }
-    Ok(())
+    sizes
 }
 
 struct Inliner<'a> {
     module: &'a mut Module,
     function: &'a mut Function,
     intrinsics: &'a mut Intrinsics,
+    /// By function.
+    inlined: &'a [bool],
     /// By block: the block that it was cut from, which is the one that phis name.
     origin: Vec<Block>,
     /// By instruction of the callee: its value in the caller.
     copies: Vec<Value>,
 }
 
-impl<'a> Inliner<'a> {
-    fn new(
-        module: &'a mut Module,
-        function: &'a mut Function,
-        intrinsics: &'a mut Intrinsics,
-    ) -> Inliner<'a> {
-        Inliner {
-            origin: function.block_ids().collect(),
-            module,
-            function,
-            intrinsics,
-            copies: Vec::new(),
-        }
-    }
-
+impl Inliner<'_> {
     /// Copied blocks go at the end, where this reaches them in turn.
     fn run(mut self) {
         let mut next = 0;
@@ -116,8 +112,10 @@ impl<'a> Inliner<'a> {
             let mut current = Block::new(next);
             for id in std::mem::take(&mut self.function[current]) {
                 match defined_callee(self.module, &self.function[id]) {
-                    Some(callee) => current = self.inline(current, id, callee),
-                    None => self.function[current].push(id),
+                    Some(callee) if self.inlined[callee] => {
+                        current = self.inline(current, id, callee)
+                    }
+                    _ => self.function[current].push(id),
                 }
             }
             next += 1;

@@ -5,6 +5,7 @@
 mod address_spaces;
 mod allocas;
 mod atomics;
+mod call_graph;
 mod exits;
 mod inline;
 mod intrinsics;
@@ -18,21 +19,23 @@ mod tidy;
 
 use crate::*;
 pub use atomics::AtomicReach;
+pub use inline::Inlining;
 use intrinsics::Intrinsics;
 
 /// Brings a verified module into the form that code generation takes. After an error the module is of no use.
 ///
 /// Afterwards:
-/// - Calls to defined functions are inlined, and what nothing refers to is dropped.
+/// - Calls are inlined as [`Inlining`] says, and what nothing refers to is dropped.
 /// - Function bodies hold no constant expression, `switch`, `unreachable` or call that is only a hint.
 /// - Local variables are SSA values where that is possible. The other allocas open the entry block,
-///   have a count of 1 and are in the private address space.
+///   have a count of 1 and are in the private address space, or are [`Op::DynamicAlloca`]s.
 /// - Memory is accessed through a flat pointer only where its address space is not known.
 /// - Atomic updates are on 32- or 64-bit integers, outside private memory.
 /// - Blocks are ordered as [`Shape`] describes. A loop with no exit gets one, which a `br i1 true` never takes.
-pub fn prepare(module: &mut Module, reach: AtomicReach) -> Result<()> {
+pub fn prepare(module: &mut Module, reach: AtomicReach, inlining: Inlining) -> Result<()> {
     let mut intrinsics = Intrinsics::new(module);
     let with_expressions = tidy::constants_with_expressions(module);
+    reachable::localize_kernel_bodies(module);
     reachable::drop_unused(module);
     for_each_body(module, |module, function| {
         simplify::run(module, function);
@@ -43,7 +46,7 @@ pub fn prepare(module: &mut Module, reach: AtomicReach) -> Result<()> {
         allocas::hoist(module, function, &intrinsics)?;
         promote::run(module, function, &intrinsics)
     })?;
-    for index in inline::run(module, &mut intrinsics)? {
+    for index in inline::run(module, &mut intrinsics, inlining)? {
         with_function(module, index, |module, function| {
             simplify::run(module, function);
             promote::run(module, function, &intrinsics)

@@ -2,20 +2,13 @@
 
 use crate::*;
 
-/// What a direct call to a defined function will need.
-#[derive(Clone, Copy, PartialEq)]
-pub enum Calls {
-    Remain,
-    /// Only what the callee's body needs.
-    Inlined,
-}
-
 pub struct Needed {
     pub globals: Vec<bool>,
     pub functions: Vec<bool>,
 }
 
-pub fn find_needed(module: &Module, calls: Calls) -> Needed {
+/// A call to a function that is marked in `inlined` needs only what that function's body needs.
+pub fn find_needed(module: &Module, inlined: &[bool]) -> Needed {
     let mut needed = Needed {
         globals: vec![false; module.globals.len()],
         functions: vec![false; module.functions.len()],
@@ -49,7 +42,8 @@ pub fn find_needed(module: &Module, calls: Calls) -> Needed {
                 }
                 for id in function.placed() {
                     if let Op::Call { callee: Callee::Direct(callee), .. } = function[id].op {
-                        names.push((callee, calls == Calls::Remain));
+                        let is_inlined = matches!(module.definition(callee), Some(Definition::Function(index)) if inlined.get(index as usize) == Some(&true));
+                        names.push((callee, !is_inlined));
                     }
                     constants.extend(
                         function.operands(id).iter().filter_map(|operand| operand.as_const()),
@@ -69,14 +63,23 @@ pub fn find_needed(module: &Module, calls: Calls) -> Needed {
 }
 
 /// A kernel is launched by name, whatever its linkage.
-fn is_exported(function: &Function) -> bool {
+pub fn is_exported(function: &Function) -> bool {
     let is_kernel = function.is_kernel() && function.linkage != Linkage::AvailableExternally;
     function.is_defined() && (is_kernel || !function.linkage.is_discardable())
 }
 
+/// Lets each of them go once it is inlined.
+pub fn localize_kernel_bodies(module: &mut Module) {
+    for index in 0..module.functions.len() {
+        if module.is_kernel_body(&module.functions[index]) {
+            module.functions[index].linkage = Linkage::Internal;
+        }
+    }
+}
+
 pub fn drop_unused(module: &mut Module) {
     if !module.globals.is_empty() || !module.functions.iter().all(is_exported) {
-        keep(module, find_needed(module, Calls::Remain));
+        keep(module, find_needed(module, &[]));
     }
 }
 

@@ -79,6 +79,14 @@ impl Printer<'_> {
                 )
             }
             Op::GetElementPtr(source) => write!(f, " {}, {all}", types.display_whole(source)),
+            Op::DynamicAlloca { align } => {
+                write!(
+                    f,
+                    " i8, {all}, align {}, addrspace({})",
+                    align.bytes(),
+                    address_space::PRIVATE
+                )
+            }
             Op::Alloca { ty, align } => {
                 write!(f, " {}", types.display_whole(ty))?;
                 if self.module.int_of(operands[0]) != Some(1) {

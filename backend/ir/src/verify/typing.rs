@@ -116,7 +116,7 @@ impl Operation<'_> {
                     && lanes().next() == types.lanes(ty)
                     && lanes().all(|lanes| Some(lanes) == types.lanes(ty))
             }
-            Op::Alloca { .. } => types.is_int(a) && types.is_pointer(ty),
+            Op::Alloca { .. } | Op::DynamicAlloca { .. } => types.is_int(a) && types.is_pointer(ty),
             Op::Load(access) => types.is_pointer(a) && accessible(types, ty, access),
             Op::Store(access) => types.is_pointer(a) && accessible(types, b, access),
             Op::AtomicRmw(op, access) => {

@@ -99,8 +99,6 @@ fn in_bodies() {
         ("call void @g()", "2:1: `@g` has 1 parameters, but this call passes 0"),
         ("call void @g(i8 1)", "2:1: argument 1 of `@g` must be `i32`, not `i8`"),
         ("call void @g(i32 1) [ \"deopt\"() ]", "2:21: operand bundles are not supported"),
-        ("call void @f(i32 1, ptr %p, i1 %c)", "2:1: the recursive call to `@f` is not supported"),
-        ("%x = alloca i8, i32 %n", "2:1: an `alloca` of dynamic size is not supported"),
         ("%x = add i32 %x, 1", "2:1: an operand is not defined on every path to this instruction"),
         (
             "%x = add i32 1, 1\na:",
@@ -130,10 +128,6 @@ fn in_bodies() {
         (
             "br i1 %c, label %a, label %b\na: call void @g(i32 1)\nbr label %b\nb: br i1 %c, label %a, label %d\nd:",
             "4:1: irreducible control flow is not supported: this closes a loop that has two entries",
-        ),
-        (
-            "br label %a\na: %x = alloca i8\nstore ptr %x, ptr %p\nbr i1 %c, label %a, label %b\nb:",
-            "3:4: an `alloca` in a loop is not supported when its address is kept or passed on",
         ),
     ];
     let wrap = |body: &str| {

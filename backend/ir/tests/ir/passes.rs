@@ -231,3 +231,52 @@ fn pointers_from_the_host_are_global() {
         assert_eq!(module.to_string().matches("store i8 7, ptr addrspace(1)").count(), expected);
     }
 }
+
+#[test]
+fn calls_stay_where_inlining_is_forbidden_or_costly() {
+    let large = "call void @external() ".repeat(3000);
+    let text = format!(
+        "declare void @external()
+         define internal void @forbidden() noinline {{ ret void }}
+         define internal void @even() {{ call void @odd() call void @small() ret void }}
+         define internal void @odd() {{ call void @even() ret void }}
+         define internal void @small() {{ call void @external() ret void }}
+         define internal void @once() {{ {large} ret void }}
+         define internal void @often() {{ {large} ret void }}
+         define internal void @forced() alwaysinline {{ {large} ret void }}
+         define internal void @growing(i64 %n) {{ %p = alloca i32, i64 %n  store volatile i8 0, ptr %p  ret void }}
+         define void @f(i64 %n) {{
+           call void @forbidden() call void @even() call void @once() call void @growing(i64 %n)
+           {} ret void }}",
+        "call void @small() call void @often() call void @forced() ".repeat(20)
+    );
+    let module = prepared(&text);
+    let names: Vec<&str> = module.functions.iter().map(|f| &module.symbols[f.name]).collect();
+    assert_eq!(names, ["external", "forbidden", "even", "odd", "often", "growing", "f"]);
+}
+
+#[test]
+fn an_alloca_whose_address_outlives_a_trip_is_dynamic() {
+    let module = prepared(
+        "define void @f(ptr %p, i1 %c) {
+           br label %a
+           a: %x = alloca i16  store ptr %x, ptr %p  br i1 %c, label %a, label %b
+           b: ret void }",
+    );
+    let function = &module.functions[0];
+    let is_dynamic =
+        |&id: &gfxc_ir::InstId| matches!(function[id].op, gfxc_ir::Op::DynamicAlloca { .. });
+    assert!(function.blocks[1].iter().any(is_dynamic), "{module}");
+}
+
+#[test]
+fn tokens_pass_through() {
+    for start in ["poison", "none", "undef"] {
+        let body = format!(
+            "b0: %1 = call token @llvm.amdgcn.waterfall.begin.i32(token {start}, i32 %0)
+             %2 = call i32 @llvm.amdgcn.waterfall.end.i32(token %1, i32 %0)
+             ret i32 %2"
+        );
+        assert_body(&format!("define i32 @f(i32 %0) {{ {body} }}"), &body);
+    }
+}

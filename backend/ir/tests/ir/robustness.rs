@@ -10,7 +10,8 @@ fn repeat(count: usize, line: impl Fn(usize, usize) -> String) -> String {
 /// Gives whether the text was accepted.
 fn survives(text: &[u8]) -> bool {
     match gfxc_ir::parse(text).and_then(|mut module| {
-        gfxc_ir::prepare(&mut module, gfxc_ir::AtomicReach::Agent).map(|()| module)
+        gfxc_ir::prepare(&mut module, gfxc_ir::AtomicReach::Agent, gfxc_ir::Inlining::Selective)
+            .map(|()| module)
     }) {
         Ok(module) => {
             module.functions.iter().filter(|function| function.is_defined()).for_each(shape::check);
@@ -108,10 +109,10 @@ fn loops_nest_up_to_the_limit() {
 
 #[test]
 fn inlining_takes_long_chains_and_refuses_explosions() {
-    let chain = |length: usize, calls: usize| {
+    let chain = |length: usize, calls: usize, attribute: &str| {
         let function = |this, next| {
             format!(
-                "define internal void @f{this}() {{ {} ret void }}",
+                "define internal void @f{this}() {attribute} {{ {} ret void }}",
                 format!("call void @f{next}() ").repeat(calls)
             )
         };
@@ -120,9 +121,10 @@ fn inlining_takes_long_chains_and_refuses_explosions() {
         );
         ends + &repeat(length, function)
     };
-    assert_eq!(prepared(&chain(5000, 1)).functions[1].blocks.concat().len(), 2);
+    assert_eq!(prepared(&chain(5000, 1, "")).functions[1].blocks.concat().len(), 2);
     let expected = "1:45: inlining `@f0` passes the limit of 16000000 instructions and operands";
-    assert_eq!(try_prepare(&chain(100, 2)).unwrap_err(), expected);
+    assert_eq!(try_prepare(&chain(100, 2, "alwaysinline")).unwrap_err(), expected);
+    assert!(prepared(&chain(30, 2, "")).functions.len() > 2);
 }
 
 #[test]
