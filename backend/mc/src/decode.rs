@@ -10,8 +10,8 @@ use gfxc_targets::isa::{
 };
 
 use crate::constant::{Literal, operand_for, takes_long_literal, type_of};
-use crate::fill::{HIGH_HALF, NOT_VCC, fill, width_of};
-use crate::{Error, Inst, Operand, Packet, Problem, Reg, Value, pair};
+use crate::fill::{HIGH_HALF, NOT_VCC, fill};
+use crate::{Error, Inst, Operand, Packet, Problem, Reg, Value, pair, width_of};
 
 /// Decodes the instruction at the start of `bytes`, and returns it with its size.
 pub fn decode(target: &Target, bytes: &[u8]) -> Result<(Packet, usize), Error> {
@@ -41,8 +41,11 @@ fn decode_half(
             failure = Problem::Truncated;
             continue;
         };
-        let mut reader =
-            Reader { target, layout, fields: layout.format.unpack(word), tail, literal_size: 0 };
+        let fields = layout.format.unpack(word);
+        if fields[0] != u32::from(opcode.code + layout.opcode.offset) {
+            continue;
+        }
+        let mut reader = Reader { target, layout, fields, tail, literal_size: 0 };
         match reader.inst(opcode, first) {
             Some(inst) if fill(target, &inst, opcode, layout).is_ok() => {
                 return Ok((inst, usize::from(layout.bytes) + reader.literal_size));

@@ -23,6 +23,8 @@ pub enum Problem {
     /// The operand has `neg`, `abs`, `sext` or a half that the form cannot hold.
     SourceModifier(&'static str),
     MixedRegisterFiles,
+    /// The operands break this rule.
+    Restricted(&'static str),
     ConstantOutOfRange,
     LiteralNotAllowed,
     TooManyLiterals,
@@ -86,6 +88,7 @@ impl fmt::Display for Problem {
             Problem::MixedRegisterFiles => {
                 write!(f, "the data must be all in VGPRs or all in AGPRs")
             }
+            Problem::Restricted(rule) => write!(f, "{rule}"),
             Problem::ConstantOutOfRange => write!(f, "the constant cannot be encoded"),
             Problem::LiteralNotAllowed => write!(f, "a literal is not allowed here"),
             Problem::TooManyLiterals => write!(f, "only one literal is allowed"),

@@ -8,7 +8,7 @@ use gfxc_targets::isa::{
 use gfxc_targets::{HalfRegisters, Target};
 
 use crate::constant::{Literal, literal_for, takes_long_literal, truncate, type_of};
-use crate::{Error, Inst, Operand, Problem, Reg, Value};
+use crate::{Error, Inst, Operand, Problem, Reg, Value, restriction, width_of};
 
 /// The bit of an SDWA comparison's result that says it is not `vcc`.
 pub(crate) const NOT_VCC: u32 = 128;
@@ -45,14 +45,20 @@ pub(crate) fn fill(
     for ((operand, info), slot) in inst.operands().iter().zip(infos).zip(layout.operands()) {
         let mut place = || {
             fill_operand(target, inst, operand, info, slot, &mut filled)?;
-            match operand.as_reg().filter(|_| slot.acc.exists()) {
-                Some(reg) if *data_file.get_or_insert(reg.file) != reg.file => {
+            // Operands that share a flag for accumulation registers must agree on it.
+            match operand.as_reg().filter(|_| slot.acc.exists()).map(|reg| (slot.acc, reg.file)) {
+                Some(ours)
+                    if data_file.get_or_insert(ours).0 == ours.0 && data_file != Some(ours) =>
+                {
                     Err(Problem::MixedRegisterFiles)
                 }
                 _ => Ok(()),
             }
         };
         place().map_err(|problem| problem.in_operand(inst.op, info.role))?;
+    }
+    for restriction in inst.op.info().restrictions.iter() {
+        restriction::check(inst, restriction)?;
     }
     if inst.op.is(Tag::Valu) {
         if inst.op.is(Tag::Packed) && target.facts().packed_scalars_are_single {
@@ -88,23 +94,6 @@ fn fill_modifiers(inst: &Inst, filled: &mut Filled) -> Result<(), Problem> {
     Ok(())
 }
 
-/// How many registers an operand takes, given the instruction's modifiers and its `saddr`.
-#[inline]
-pub(crate) fn width_of(target: &Target, inst: &Inst, info: &OperandInfo) -> u8 {
-    let flag = |modifier| u8::from(inst.get(modifier).is_some_and(|value| value != 0));
-    match info.extent {
-        Extent::Typed if info.role == Role::Dst && inst.op.is(Tag::Buffer) => {
-            info.data.dwords() + flag(Modifier::Tfe)
-        }
-        Extent::Typed => info.dwords(target.lane_mask_dwords() as u8),
-        Extent::Address if inst.operand(Role::Saddr).is_none_or(Operand::is_off) => {
-            info.data.dwords()
-        }
-        Extent::Address => 1,
-        Extent::BufferAddress => flag(Modifier::Idxen) + flag(Modifier::Offen),
-    }
-}
-
 fn fill_operand(
     target: &Target,
     inst: &Inst,
@@ -127,13 +116,8 @@ fn fill_operand(
                 RegisterFile::Agpr => OperandKind::Agpr,
                 _ => OperandKind::Sgpr,
             })?;
-            let code = register_code(
-                target,
-                filled.layout.form,
-                reg,
-                width_of(target, inst, info),
-                info.written,
-            )?;
+            let code =
+                register_code(target, filled.layout.form, reg, width_of(target, inst, info), info)?;
             vector = reg.is_vector();
             if vector {
                 // Where only accumulation registers are accepted, no flag is needed.
@@ -197,12 +181,12 @@ fn register_code(
     form: Form,
     reg: Reg,
     width: u8,
-    written: bool,
+    info: &OperandInfo,
 ) -> Result<u32, Problem> {
     let file = target.instruction_set().registers(reg.file);
     let file = file.filter(|file| file.forms.contains(form)).ok_or(Problem::NoSuchRegister)?;
     // A result of any size can be discarded, but nothing wider than a pair reads as zero.
-    if reg.file == RegisterFile::Null && reg.index == 0 && (width <= 2 || written) {
+    if reg.file == RegisterFile::Null && reg.index == 0 && (width <= 2 || info.written) {
         return Ok(file.code.into());
     }
     if reg.dwords != width || width == 0 {
@@ -213,7 +197,7 @@ fn register_code(
     if reg.indices().end > usize::from(count) {
         return Err(Problem::NoSuchRegister);
     }
-    if width > 1 {
+    if width > 1 && info.aligned {
         let facts = target.facts();
         let scalar = || u32::from(width).next_power_of_two().min(facts.max_sgpr_tuple_alignment);
         let alignment = if reg.is_vector() { facts.vgpr_tuple_alignment } else { scalar() };

@@ -16,7 +16,9 @@ mod marker;
 pub mod object;
 mod operand;
 mod pair;
+mod restriction;
 mod text;
+mod width;
 
 pub use constant::is_inline_constant;
 pub use decode::decode;
@@ -26,3 +28,4 @@ pub use inst::{Block, Code, Inst, Packet};
 pub use marker::Marker;
 pub use operand::{LiteralSize, Operand, Reg, SymbolPart, SymbolRef, Value};
 pub use text::{Names, Numbered, parse, print, print_packet};
+pub use width::width_of;

@@ -13,6 +13,8 @@ struct Pattern<'a> {
     value: u128,
     operation: usize,
     form: &'a str,
+    /// Whether the decoder takes it in preference to an instruction that it starts with.
+    prefixed: bool,
     row: Record<'a>,
 }
 
@@ -37,6 +39,7 @@ pub(super) fn check<'a>(
                     | field.spread(u32::from(opcode.code) + u32::from(layout.offset)),
                 operation: opcode.operation,
                 form: layout.form.name,
+                prefixed: shared.formats[layout.format].prefixed,
                 row,
             });
         }
@@ -70,7 +73,10 @@ fn find_overlaps<'a>(
     }
     for (index, a) in patterns.iter().enumerate() {
         for b in &patterns[..index] {
-            if a.operation != b.operation && (a.value ^ b.value) & a.mask & b.mask == 0 {
+            if a.operation != b.operation
+                && a.prefixed == b.prefixed
+                && (a.value ^ b.value) & a.mask & b.mask == 0
+            {
                 report(a, b);
             }
         }

@@ -14,7 +14,7 @@ use super::format::{Format, MAX_RESERVED};
 use super::interner::Runs;
 use super::layout::{FLAGS, ModifierSlot, OperandSlot};
 use super::syntax::Spelling;
-use super::{InstructionSet, Isa, Layout, Opcode, emit_operations};
+use super::{InstructionSet, Isa, Layout, Opcode, emit_operations, shapes};
 use crate::rust::{camel, int};
 
 /// Marks an empty place in an index.
@@ -54,7 +54,7 @@ pub(super) fn table(
     quote!(pub(super) static #name: [#element; #count] = [#(#rows),*];)
 }
 
-fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
+pub(super) fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
     value.map_or(quote!(None), |value| quote!(Some(#value)))
 }
 
@@ -75,6 +75,7 @@ impl Isa<'_> {
         let (texts, index) = (&mut Texts::default(), &mut Runs::default());
         let parts = [
             emit_operations::emit(self, texts)?,
+            shapes::emit(self)?,
             self.emit_formats(),
             self.emit_layouts(texts),
             self.emit_syntaxes(texts),
@@ -126,11 +127,11 @@ impl Isa<'_> {
             let (operands, modifiers) = (run(&mut operands, &layout.operands), run(&mut modifiers, &layout.modifiers));
             let (bytes, op) = (int(format.word.width() / 8), format.opcode_bits());
             let (shift, width) = (int(op.in_word), int(op.width));
-            let Layout { mask, value, offset, .. } = layout;
-            let taken = int(layout.modifiers.iter().fold(0u64, |set, slot| set | 1 << slot.modifier.index));
+            let Layout { mask, value, offset, padded, .. } = layout;
+            let taken = layout.modifiers.iter().fold(0u128, |set, slot| set | 1 << slot.modifier.index);
             quote!(Layout {
                 form: Form::#form, format: Format::#name, bytes: #bytes, opcode: OpcodeBits { shift: #shift, width: #width, offset: #offset },
-                mask: #mask, value: #value, takes: Modifiers(#taken), suffix: #suffix, operands: #operands, modifiers: #modifiers
+                mask: #mask, value: #value, takes: Modifiers(#taken), suffix: #suffix, padded: #padded, operands: #operands, modifiers: #modifiers
             })
         });
         let layouts = table("LAYOUTS", "Layout", rows);
@@ -193,9 +194,9 @@ impl Isa<'_> {
         let variants: Vec<_> =
             self.operations.iter().map(|operation| operation.variant()).collect();
         let rows = self.shared.opcodes.iter().map(|opcode| {
-            let (op, Opcode { code, one_scalar, any_bank, .. }) = (&variants[opcode.operation], opcode);
+            let (op, Opcode { code, one_scalar, any_bank, passes, .. }) = (&variants[opcode.operation], opcode);
             let (mnemonic, layouts) = (texts.add(opcode.mnemonic), run(index, &opcode.layouts));
-            quote!(Opcode { op: Op::#op, code: #code, one_scalar: #one_scalar, any_bank: #any_bank, mnemonic: #mnemonic, layouts: #layouts })
+            quote!(Opcode { op: Op::#op, code: #code, one_scalar: #one_scalar, any_bank: #any_bank, passes: #passes, mnemonic: #mnemonic, layouts: #layouts })
         });
         table("OPCODES", "Opcode", rows)
     }
@@ -240,7 +241,7 @@ impl Isa<'_> {
     }
 
     /// For each place that a space's opcodes can have in a word: the bits of the first word that all
-    /// its formats agree on, and the opcodes in order.
+    /// its formats agree on, and the opcodes in order. Prefixed formats come first.
     fn probes(&self, set: &InstructionSet, index: &mut Runs<usize>) -> Vec<TokenStream> {
         let mut groups = std::collections::BTreeMap::new();
         for id in set.opcodes() {
@@ -248,6 +249,7 @@ impl Isa<'_> {
             for layout in opcode.layouts.iter().map(|&id| &self.shared.layouts[id]) {
                 let op = self.shared.formats[layout.format].opcode_bits();
                 let key = (
+                    !self.shared.formats[layout.format].prefixed,
                     opcode.space,
                     op.in_word,
                     op.width,
@@ -262,8 +264,8 @@ impl Isa<'_> {
                 }
             }
         }
-        let probes = groups.into_iter().map(|((_, shift, width, offset, second), (mask, value, mut ids))| {
-            ids.sort_by_key(|&id| self.shared.opcodes[id].code);
+        let probes = groups.into_iter().map(|((_, _, shift, width, offset, second), (mask, value, mut ids))| {
+            ids.sort_by_key(|&id| u32::from(self.shared.opcodes[id].code + offset) % (1 << width));
             let (value, shift, width, opcodes) =
                 (value & mask, int(shift), int(width), run(index, &ids));
             quote!(Probe {

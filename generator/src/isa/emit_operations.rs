@@ -4,12 +4,12 @@ use gfxc_tdl::{Record, Result};
 use proc_macro2::TokenStream;
 use quote::quote;
 
-use super::emit::{Texts, run, table};
+use super::emit::{Texts, option, run, table};
 use super::interner::Runs;
 use super::{Isa, Member, Operand, bit_set};
 use crate::rust::{camel, doc, emit_enum, int};
 
-const ENUMS: [&str; 12] = [
+const ENUMS: [&str; 15] = [
     "Tag",
     "Flow",
     "Role",
@@ -22,6 +22,9 @@ const ENUMS: [&str; 12] = [
     "Modifier",
     "Form",
     "Placement",
+    "Restriction",
+    "MatrixElement",
+    "MatrixUnit",
 ];
 
 pub(super) fn emit(isa: &Isa, texts: &mut Texts) -> Result<TokenStream> {
@@ -33,10 +36,10 @@ pub(super) fn emit(isa: &Isa, texts: &mut Texts) -> Result<TokenStream> {
     let mut operands = Runs::default();
     let rows = isa.operations.iter().map(|operation| {
         let (name, list) = (texts.add(operation.name), run(&mut operands, &operation.operands));
-        let [tags, reads, writes] = [&operation.tags, &operation.reads, &operation.writes].map(|set| int(bit_set(set)));
+        let [tags, reads, writes, restrictions] = [&operation.tags, &operation.reads, &operation.writes, &operation.restrictions].map(|set| int(bit_set(set)));
         let flow = camel(operation.flow.name);
         let commuted = operation.commuted.map(|index| &variants[index]).map_or(quote!(None), |op| quote!(Some(Op::#op)));
-        quote!(OpInfo { name: #name, operands: #list, tags: Tags(#tags), reads: Files(#reads), writes: Files(#writes), flow: Flow::#flow, commuted: #commuted })
+        quote!(OpInfo { name: #name, operands: #list, tags: Tags(#tags), reads: Files(#reads), writes: Files(#writes), flow: Flow::#flow, commuted: #commuted, restrictions: Restrictions(#restrictions) })
     });
     let operations = table("OPERATIONS", "OpInfo", rows);
     let operands = table("OPERANDS", "OperandInfo", operands.values.iter().map(operand));
@@ -87,10 +90,11 @@ fn operand(operand: &Operand) -> TokenStream {
         [operand.role, operand.data, operand.constants, operand.extent]
             .map(|member| camel(member.name));
     let kinds = int(bit_set(&operand.kinds));
-    let Operand { read, written, neg_abs, early_clobber, .. } = operand;
+    let Operand { read, written, neg_abs, early_clobber, aligned, .. } = operand;
+    let msb_pair = option(operand.msb_pair);
     quote!(OperandInfo {
         role: Role::#role, data: Data::#data, constants: Data::#constants, kinds: Kinds(#kinds), extent: Extent::#extent,
-        read: #read, written: #written, neg_abs: #neg_abs, early_clobber: #early_clobber
+        read: #read, written: #written, neg_abs: #neg_abs, early_clobber: #early_clobber, aligned: #aligned, msb_pair: #msb_pair
     })
 }
 

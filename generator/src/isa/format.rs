@@ -82,6 +82,8 @@ pub struct Format<'a> {
     pub value: u128,
     pub slots: Vec<Slot<'a>>,
     pub half_in_register: bool,
+    /// Whether its first words are also an instruction in their own right.
+    pub prefixed: bool,
 }
 
 impl<'a> Format<'a> {
@@ -123,24 +125,31 @@ impl<'a> Format<'a> {
                 width: run.width,
             });
         }
-        if !matches!(fields[0].segments[..], [op] if op.in_field == 0 && op.in_word + op.width <= 32 && op.width <= 16)
-        {
-            return Err(error(format!(
-                "`{record}` needs a field `op` of up to 16 bits, in one piece in its first word"
-            )));
+        fields[0].segments.sort_by_key(|segment| segment.in_field);
+        if fields[0].placed & 1 == 0 || fields[0].placed >> 16 != 0 {
+            return Err(error(format!("`{record}` needs a field `op` of up to 16 bits")));
         }
         let (mask, value) = word.fixed();
         let (slots, half_in_register) = (Slot::read_list(record)?, record.get("half_in_register")?);
-        Ok(Format { record, word, fields, mask, value, slots, half_in_register })
+        let prefixed = record.get("prefixed")?;
+        Ok(Format { record, word, fields, mask, value, slots, half_in_register, prefixed })
     }
 
     pub fn field(&self, name: &str) -> Option<usize> {
         self.fields.iter().position(|field| field.name == name)
     }
 
+    /// Where the lowest bits of the opcode lie.
     pub fn opcode_bits(&self) -> Segment {
         self.fields[0].segments[0]
     }
+}
+
+/// A value for a field, or if `spare`, for the bits of it that nothing else fills.
+pub struct Fixed<'a> {
+    pub field: &'a str,
+    pub value: u32,
+    pub spare: bool,
 }
 
 pub struct Encoding<'a> {
@@ -150,10 +159,11 @@ pub struct Encoding<'a> {
     pub formats: Vec<usize>,
     pub offset: u16,
     pub suffix: &'a str,
+    pub padded: bool,
     pub widest: u32,
     pub widest_source: u32,
     pub slots: Vec<Slot<'a>>,
-    pub fixed: Vec<(&'a str, u32)>,
+    pub fixed: Vec<Fixed<'a>>,
     pub ignored: Vec<&'a str>,
 }
 
@@ -177,12 +187,19 @@ impl<'a> Encoding<'a> {
                 .collect::<Result<_>>()?,
             offset: record.get("offset")?,
             suffix: record.get("suffix")?,
+            padded: record.get("padded")?,
             widest: record.get("widest")?,
             ignored: record.get("ignored")?,
             widest_source: record.get("widest_source")?,
             slots: Slot::read_list(record)?,
             fixed: fixed
-                .map(|fixed| Ok((fixed.get("field")?, fixed.get("value")?)))
+                .map(|fixed| {
+                    Ok(Fixed {
+                        field: fixed.get("field")?,
+                        value: fixed.get("value")?,
+                        spare: fixed.is_a("SpareBits"),
+                    })
+                })
                 .collect::<Result<_>>()?,
         })
     }

@@ -21,6 +21,8 @@ pub struct Opcode<'a> {
     pub one_scalar: bool,
     /// Whether, as the first of a pair, it lifts the rules about register banks.
     pub any_bank: bool,
+    /// How many passes a matrix product takes, where that is described.
+    pub passes: u8,
     /// In the order in which they are tried.
     pub layouts: Vec<usize>,
 }
@@ -252,6 +254,7 @@ impl<'r, 'a> Reader<'r, 'a> {
             mnemonic,
             one_scalar,
             any_bank,
+            passes: row.get("passes").unwrap_or(0),
             layouts,
         }))
     }

@@ -3,7 +3,7 @@
 use gfxc_tdl::{Record, Result};
 use rustc_hash::FxHashMap;
 
-use super::format::{Encoding, Format, Slot};
+use super::format::{Encoding, Fixed, Format, Slot};
 use super::syntax::ModifierRule;
 use super::{Member, Operand, Operation, Shared, bit_set, includes};
 
@@ -57,6 +57,7 @@ pub struct Layout<'a> {
     /// Added to the opcode.
     pub offset: u16,
     pub suffix: &'a str,
+    pub padded: bool,
     /// The bits, other than the opcode, that the decoder requires to equal those of `value`.
     pub mask: u128,
     pub value: u128,
@@ -132,7 +133,7 @@ impl<'b, 'a> Binder<'b, 'a> {
         if !self.operation.is("packed") && !self.operation.is("mixed") {
             self.select_halves(&mut operands, &modifiers);
         }
-        for &(name, value) in &self.encoding.fixed {
+        for &Fixed { field: name, value, spare } in &self.encoding.fixed {
             let field = self.field(name, self.encoding.record)?;
             let placed = self.format.fields[field].placed;
             if value & !placed != 0 {
@@ -141,6 +142,7 @@ impl<'b, 'a> Binder<'b, 'a> {
                     .record
                     .error(format!("{value} does not fit in the field `{name}`")));
             }
+            let placed = if spare { placed & !self.taken[field] } else { placed };
             self.take(field, placed, self.encoding.record)?;
             self.pin(field, placed, value);
         }
@@ -171,6 +173,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             format,
             offset: self.encoding.offset,
             suffix: if operands.is_empty() { "" } else { self.encoding.suffix },
+            padded: self.encoding.padded,
             mask: self.format.mask | in_fields & !self.free,
             value: self.value,
             operands,
@@ -255,7 +258,9 @@ impl<'b, 'a> Binder<'b, 'a> {
         let source = operand.source_number().filter(|_| !operand.is_lane_mask());
         let signed = source.filter(|_| operand.neg_abs);
         let either_file = includes(&kinds, "vgpr") && includes(&kinds, "agpr");
-        let acc = self.flag("acc", (either_file && self.context.memory_takes_agprs).then_some(0));
+        let own_acc = self.flag(&format!("{}_acc", operand.role.name), either_file.then_some(0));
+        let shared_acc = (either_file && self.context.memory_takes_agprs).then_some(0);
+        let acc = own_acc.or_else(|| self.flag("acc", shared_acc));
         if either_file && acc.is_none() {
             kinds.retain(|kind| kind.name != "agpr");
             bound.kinds = bit_set(&kinds);
@@ -280,7 +285,8 @@ impl<'b, 'a> Binder<'b, 'a> {
         bound.half_in_register =
             self.format.half_in_register && self.context.has_half_registers && operand.halves;
         if includes(&kinds, "immediate") && !includes(&kinds, "label") {
-            let name = self.operation.immediate;
+            let name =
+                if operand.syntax.is_empty() { self.operation.immediate } else { operand.syntax };
             let missing = || {
                 self.operation.record.error(format!(
                     "a family that has `{}` lacks the `ImmediateSyntax` `{name}`",
@@ -294,11 +300,11 @@ impl<'b, 'a> Binder<'b, 'a> {
 
     fn modifiers(&mut self) -> Result<Vec<ModifierSlot<'a>>> {
         let (mut slots, mut settled) = (Vec::new(), Vec::new());
-        for rule in self.context.rules.iter().rev() {
-            if !rule.applies_in(self.encoding.space, self.encoding.form)
-                || !rule.applies_to(self.operation)
-                || settled.contains(&rule.modifier)
-            {
+        let (operation, encoding, rules) = (self.operation, self.encoding, &self.context.rules);
+        let named = rules.iter().filter(|rule| operation.syntaxes.contains(&rule.record.name()));
+        let others = rules.iter().rev().filter(|rule| rule.applies_to(operation));
+        for rule in named.chain(others) {
+            if !rule.applies_in(encoding.space, encoding.form) || settled.contains(&rule.modifier) {
                 continue;
             }
             let Some(field) = self.format.field(rule.field).filter(|&field| field != 0) else {

@@ -14,7 +14,10 @@ mod interner;
 mod layout;
 mod operation;
 mod registers;
+mod shapes;
 mod syntax;
+
+use std::collections::BTreeSet;
 
 use gfxc_tdl::{Diagnostic, Diagnostics, FromValue, Record, RecordId, Records, Value, Variant};
 use rustc_hash::FxHashMap;
@@ -63,6 +66,19 @@ fn bit_set(members: &[Member]) -> u64 {
     members.iter().fold(0, |bits, member| bits | 1 << member.index)
 }
 
+/// Checks that some processor has each modifier syntax that an operation asks for.
+fn check_syntax_names(processors: &Processors, operations: &Operations, errors: &mut Diagnostics) {
+    let rules =
+        processors.iter().flat_map(|processor| processor.record.members_of("ModifierSyntax"));
+    let known: BTreeSet<&str> = rules.map(Record::name).collect();
+    for operation in operations.iter() {
+        for name in operation.syntaxes.iter().filter(|name| !known.contains(*name)) {
+            let error = operation.record.error(format!("no `ModifierSyntax` is called `{name}`"));
+            errors.push(error.suggest(name, &known));
+        }
+    }
+}
+
 /// What the instruction sets share.
 #[derive(Default)]
 struct Shared<'a> {
@@ -109,6 +125,7 @@ impl<'a> Isa<'a> {
             });
             set_of.push((processor.record.id(), index));
         }
+        check_syntax_names(processors, &operations, &mut errors);
         errors.finish(Isa { records, operations, shared, sets, set_of })
     }
 

@@ -26,6 +26,11 @@ pub struct Operand<'a> {
     pub halves: bool,
     /// The type that its constants are encoded in.
     pub constants: Member<'a>,
+    /// The name of its own syntax, if it has one.
+    pub syntax: &'a str,
+    pub aligned: bool,
+    /// The pair of bits of `s_set_vgpr_msb` that extends its register number.
+    pub msb_pair: Option<u8>,
 }
 
 impl<'a> Operand<'a> {
@@ -44,6 +49,9 @@ impl<'a> Operand<'a> {
             early_clobber: record.get("early_clobber")?,
             halves: record.get("halves")?,
             constants: record.get("constants")?,
+            syntax: record.get("syntax")?,
+            aligned: record.get("aligned")?,
+            msb_pair: record.get("msb_pair")?,
         })
     }
 
@@ -79,6 +87,9 @@ pub struct Operation<'a> {
     /// The index of the twin that returns the old value and shares its opcode.
     pub returning: Option<usize>,
     pub modifiers: Vec<Member<'a>>,
+    /// The names of modifier syntaxes that it asks for.
+    pub syntaxes: Vec<&'a str>,
+    pub restrictions: Vec<Member<'a>>,
     pub without: Vec<Member<'a>>,
     pub immediate: &'a str,
     /// Equal for operations that any encoding lays out alike.
@@ -119,6 +130,8 @@ impl<'a> Operation<'a> {
             commuted: record.get::<bool>("commutes")?.then_some(index),
             returning: None,
             modifiers: record.get("modifiers")?,
+            syntaxes: record.get("syntaxes")?,
+            restrictions: record.get("restrictions")?,
             without: record.get("without")?,
             immediate: record.get("immediate")?,
             shape: 0,
@@ -177,9 +190,9 @@ impl<'a> Operations<'a> {
                     )),
                 );
             }
-            let Operation { operands, tags, modifiers, immediate, .. } = &operation;
-            operation.shape =
-                shapes.intern((operands.clone(), tags.clone(), modifiers.clone(), *immediate));
+            let Operation { operands, tags, modifiers, syntaxes, immediate, .. } = &operation;
+            let spelling = (modifiers.clone(), syntaxes.clone(), *immediate);
+            operation.shape = shapes.intern((operands.clone(), tags.clone(), spelling));
             operations.by_record.insert(record.id(), index);
             operations.list.push(operation);
         }

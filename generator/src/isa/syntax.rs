@@ -191,6 +191,7 @@ pub struct ModifierRule<'a> {
     with_role: Option<Member<'a>>,
     wide: bool,
     on_request: bool,
+    by_name: bool,
 }
 
 impl<'a> ModifierRule<'a> {
@@ -219,6 +220,7 @@ impl<'a> ModifierRule<'a> {
             with_role: record.get("with_role")?,
             wide: record.get("wide")?,
             on_request: record.get("on_request")?,
+            by_name: record.get("by_name")?,
         })
     }
 
@@ -234,7 +236,8 @@ impl<'a> ModifierRule<'a> {
                 .iter()
                 .filter(|operand| operand.source_number().is_some() && !operand.is_lane_mask())
         };
-        (!self.on_request || operation.modifiers.contains(&self.modifier))
+        !self.by_name
+            && (!self.on_request || operation.modifiers.contains(&self.modifier))
             && (self.only.is_empty() || self.only.contains(&operation.record))
             && self.needs.iter().all(|tag| operation.tags.contains(tag))
             && (self.sources == 0 || sources().count() == self.sources)

@@ -28,7 +28,7 @@ pub(super) struct Probe {
     pub opcode: OpcodeBits,
     /// Whether they are the second halves of pairs.
     pub second: bool,
-    /// In order of code.
+    /// In order of the bits that `opcode` reads.
     pub opcodes: Run,
 }
 
@@ -85,7 +85,7 @@ impl InstructionSet {
     }
 
     /// The opcodes and forms whose constant bits `word` has: those of the second half of a pair if
-    /// `second`, and otherwise the rest.
+    /// `second`, and otherwise the rest. Of an opcode that lies in pieces, only the lowest is compared.
     pub fn matching(
         &self,
         word: u128,
@@ -98,13 +98,13 @@ impl InstructionSet {
             .iter()
             .filter(move |probe| head & probe.mask == probe.value && probe.second == second);
         let opcodes = probes.flat_map(move |probe| {
-            let (code, list) = (probe.opcode.read(head), probe.opcodes.indices());
-            let first =
-                list.partition_point(|index| opcode_at(index).map(|opcode| opcode.code) < code);
+            let (code, list) = (probe.opcode.read(word), probe.opcodes.indices());
+            let bits_of = |opcode: &Opcode| probe.opcode.cut(opcode.code + probe.opcode.offset);
+            let first = list.partition_point(|index| opcode_at(index).map(bits_of) < Some(code));
             let same = list[first..]
                 .iter()
                 .filter_map(opcode_at)
-                .take_while(move |opcode| Some(opcode.code) == code);
+                .take_while(move |opcode| bits_of(opcode) == code);
             same.map(move |opcode| (probe, opcode))
         });
         opcodes.flat_map(move |(probe, opcode)| {
@@ -131,6 +131,8 @@ pub struct Opcode {
     pub one_scalar: bool,
     /// Whether, as the first of a pair, it lifts the rules about register banks.
     pub any_bank: bool,
+    /// How many passes a matrix product takes, where hazards depend on that; otherwise zero.
+    pub passes: u8,
     pub(super) mnemonic: Text,
     pub(super) layouts: Run,
 }
@@ -147,7 +149,7 @@ impl Opcode {
     }
 }
 
-/// Where the first word holds an opcode, and what is added to it.
+/// Where a word holds the lowest bits of an opcode, and what is added to it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct OpcodeBits {
     pub(super) shift: u8,
@@ -157,8 +159,13 @@ pub struct OpcodeBits {
 
 impl OpcodeBits {
     #[inline]
-    fn read(self, head: u32) -> Option<u16> {
-        ((head >> self.shift & ((1 << self.width) - 1)) as u16).checked_sub(self.offset)
+    fn read(self, word: u128) -> u16 {
+        self.cut((word >> self.shift) as u16)
+    }
+
+    #[inline]
+    fn cut(self, code: u16) -> u16 {
+        code & u16::MAX >> (16 - self.width)
     }
 }
 
@@ -174,6 +181,8 @@ pub struct Layout {
     /// Its constant bits, other than the opcode.
     pub value: u128,
     pub takes: Modifiers,
+    /// Whether one more space follows the mnemonic.
+    pub padded: bool,
     pub(super) suffix: Text,
     pub(super) operands: Run,
     pub(super) modifiers: Run,

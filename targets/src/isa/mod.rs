@@ -6,6 +6,7 @@
 mod encoding;
 mod operands;
 mod operation;
+mod shapes;
 mod syntax;
 
 #[allow(unused_parens)]
@@ -21,7 +22,10 @@ pub use encoding::{Flag, InstructionSet, Layout, ModifierSlot, Opcode, OpcodeBit
 pub use generated::*;
 pub use operands::{InlineFloat, Registers, inline_code, inline_value};
 pub(crate) use operation::set_of;
-pub use operation::{DataLayout, Files, Forms, Kinds, Modifiers, OpInfo, OperandInfo, Tags};
+pub use operation::{
+    DataLayout, Files, Forms, Kinds, Modifiers, OpInfo, OperandInfo, Restrictions, Tags,
+};
+pub use shapes::{MatrixFormat, MatrixProduct};
 pub use syntax::{Keyword, Piece, Spelling, Style, Syntax};
 
 /// A start and a length in the generated text.

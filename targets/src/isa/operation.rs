@@ -2,7 +2,8 @@
 
 use super::generated::{ALL_OPS, OPERANDS, OPERATIONS};
 use super::{
-    Data, Extent, Flow, Form, Modifier, Number, Op, OperandKind, RegisterFile, Role, Run, Tag, Text,
+    Data, Extent, Flow, Form, Modifier, Number, Op, OperandKind, RegisterFile, Restriction, Role,
+    Run, Tag, Text,
 };
 
 /// Defines a set of the members of a generated enum, held in one integer.
@@ -67,7 +68,11 @@ set_of!(
 );
 set_of!(
     /// A set of modifiers.
-    Modifiers(u64) of Modifier
+    Modifiers(u128) of Modifier
+);
+set_of!(
+    /// A set of restrictions.
+    Restrictions(u16) of Restriction
 );
 
 /// An operation's description.
@@ -83,6 +88,7 @@ pub struct OpInfo {
     pub flow: Flow,
     /// The operation that gives the same result with `src0` and `src1` exchanged: often itself.
     pub commuted: Option<Op>,
+    pub restrictions: Restrictions,
 }
 
 impl OpInfo {
@@ -118,6 +124,11 @@ pub struct OperandInfo {
     pub neg_abs: bool,
     /// A result that may not share a register with any source.
     pub early_clobber: bool,
+    /// Whether a tuple must start where the processor's tuples usually do.
+    pub aligned: bool,
+    /// Which pair of bits of `s_set_vgpr_msb` extends its register number, counting from the
+    /// lowest. With `None`, it reaches only the first 256 vector registers.
+    pub msb_pair: Option<u8>,
 }
 
 impl OperandInfo {
@@ -126,10 +137,14 @@ impl OperandInfo {
         self.kinds.contains(kind)
     }
 
-    /// The registers that its type needs. An address may take fewer: see [`Extent`].
+    /// The registers that its type needs. Modifiers can change the number: see [`Extent`].
     #[inline]
     pub fn dwords(&self, lane_mask_dwords: u8) -> u8 {
-        if self.data == Data::LaneMask { lane_mask_dwords } else { self.data.dwords() }
+        match (self.data, self.extent) {
+            (Data::LaneMask, _) => lane_mask_dwords,
+            (_, Extent::PerWave) => self.data.dwords().div_ceil(lane_mask_dwords),
+            _ => self.data.dwords(),
+        }
     }
 }
 

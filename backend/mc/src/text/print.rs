@@ -76,6 +76,7 @@ impl Printer<'_> {
         let Filled { layout, opcode, fields, .. } = self.filled;
         out.push_str(opcode.mnemonic());
         out.push_str(layout.suffix());
+        out.push_str(if layout.padded { " " } else { "" });
         let mut separator = " ";
         let infos = self.inst.op.info().operands();
         for ((operand, info), slot) in self.inst.operands().iter().zip(infos).zip(layout.operands())
