@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 use std::{env, fs};
 
-use gfxc_generator::{Model, RustFile, TARGETS_VARIABLE, description_folders};
+use gfxc_generator::{RustFile, TARGETS_VARIABLE, description_folders};
 use gfxc_tdl::{Diagnostics, Sources};
 
 fn main() -> ExitCode {
@@ -32,7 +32,7 @@ fn main() -> ExitCode {
 fn generate(folders: &[PathBuf], sources: &mut Sources) -> Result<Vec<RustFile>, Diagnostics> {
     folders.iter().try_for_each(|folder| sources.add_folder(folder))?;
     let records = gfxc_tdl::load(sources)?;
-    Model::read(&records)?.rust_files()
+    gfxc_generator::generate(&records)
 }
 
 fn cargo_path(variable: &str) -> PathBuf {

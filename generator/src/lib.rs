@@ -4,6 +4,7 @@
 //! that turns that model into Rust and pages. [`Model`] ties them together.
 
 pub mod book;
+pub mod inspect;
 pub mod isa;
 pub mod meaning;
 pub mod processors;
@@ -12,6 +13,7 @@ pub mod select;
 pub mod sync;
 
 use std::path::{Path, PathBuf};
+use std::thread;
 
 use gfxc_tdl::{Diagnostic, Diagnostics, Records};
 use proc_macro2::TokenStream;
@@ -52,31 +54,53 @@ impl<'a> Model<'a> {
         let selection = select::Selection::read(&processors, &isa)?;
         Ok(Model { processors, isa, meanings, sync, selection })
     }
-
-    pub fn rust_files(&self) -> Result<Vec<RustFile>, Diagnostics> {
-        Ok(vec![
-            RustFile::checked("processors.rs", self.processors.emit())?,
-            RustFile::new("sync.rs", self.sync.emit()?),
-            RustFile::new("meaning.rs", self.meanings.emit()),
-            RustFile::new("isa.rs", self.isa.emit()?),
-            RustFile::new("select.rs", self.selection.emit()?),
-        ])
-    }
 }
 
-impl RustFile {
-    /// For big tables, which would take long to parse twice.
-    pub fn new(name: &'static str, tokens: TokenStream) -> RustFile {
-        RustFile { name, text: rust::to_text(tokens) }
-    }
+/// Checks the descriptions, and makes the Rust.
+pub fn generate(records: &Records) -> Result<Vec<RustFile>, Diagnostics> {
+    emit_all(records, |name, tokens| RustFile { name, text: rust::to_text(tokens) })
+}
 
-    /// Also proves that the tokens are Rust.
-    pub fn checked(name: &'static str, tokens: TokenStream) -> Result<RustFile, Diagnostic> {
-        match syn::parse2::<syn::File>(tokens.clone()) {
-            Ok(_) => Ok(RustFile::new(name, tokens)),
+/// Finds the same errors as [`generate`].
+pub fn check(records: &Records) -> Result<(), Diagnostics> {
+    emit_all(records, |_, _| ()).map(drop)
+}
+
+/// Once the instruction set is known the subjects are independent, so each gets a thread. Tokens cannot leave their
+/// thread, so `finish` takes them there. The errors are those of the first subject that has any.
+fn emit_all<T: Send>(
+    records: &Records,
+    finish: fn(&'static str, TokenStream) -> T,
+) -> Result<Vec<T>, Diagnostics> {
+    const STACK_BYTES: usize = 16 << 20;
+    let processors = &Processors::read(records)?;
+    let isa = &isa::Isa::read(processors)?;
+    let subjects: [(_, &(dyn Fn() -> Result<TokenStream, Diagnostics> + Sync)); 5] = [
+        ("processors.rs", &|| Ok(parsed(processors.emit())?)),
+        ("isa.rs", &|| Ok(isa.emit()?)),
+        ("meaning.rs", &|| Ok(meaning::Meanings::read(processors, isa)?.emit())),
+        ("sync.rs", &|| Ok(sync::Synchronization::read(processors, isa)?.emit()?)),
+        ("select.rs", &|| Ok(select::Selection::read(processors, isa)?.emit()?)),
+    ];
+    thread::scope(|scope| {
+        let workers = subjects.map(|(name, emit)| {
+            let builder = thread::Builder::new().stack_size(STACK_BYTES);
+            builder.spawn_scoped(scope, move || Ok(finish(name, emit()?)))
+        });
+        let outcomes = workers.into_iter().map(|worker| match worker {
+            Ok(worker) => worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
             Err(error) => {
-                Err(Diagnostic::unplaced(format!("the generated `{name}` is not Rust: {error}")))
+                Err(Diagnostic::unplaced(format!("cannot start a thread: {error}")).into())
             }
-        }
+        });
+        outcomes.collect()
+    })
+}
+
+/// Proves that the tokens are Rust. The big tables would take too long to parse twice.
+fn parsed(tokens: TokenStream) -> Result<TokenStream, Diagnostic> {
+    match syn::parse2::<syn::File>(tokens.clone()) {
+        Ok(_) => Ok(tokens),
+        Err(error) => Err(Diagnostic::unplaced(format!("the generated code is not Rust: {error}"))),
     }
 }

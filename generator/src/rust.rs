@@ -1,9 +1,7 @@
 //! What every subject needs to write Rust: names, literals, enums and shared tables.
 
-use std::fmt::Write;
-
 use gfxc_tdl::Enum;
-use proc_macro2::{Delimiter, Ident, Literal, Spacing, Span, TokenStream, TokenTree};
+use proc_macro2::{Ident, Literal, Span, TokenStream};
 use quote::{format_ident, quote};
 use rustc_hash::FxHashMap;
 
@@ -113,42 +111,31 @@ impl Pool {
 
 /// Source text with lines short enough for rustc's messages to be readable.
 pub(crate) fn to_text(tokens: TokenStream) -> String {
-    let mut text = String::from("// Generated from the descriptions. Edit those instead.\n");
-    write_tokens(tokens, &mut text, &mut 0);
-    text
-}
-
-fn write_tokens(tokens: TokenStream, text: &mut String, line_start: &mut usize) {
     const LINE: usize = 100;
-    for token in tokens {
-        let ends_line = match token {
-            TokenTree::Group(group) => {
-                let (open, close) = match group.delimiter() {
-                    Delimiter::Parenthesis => ("(", ")"),
-                    Delimiter::Bracket => ("[", "]"),
-                    Delimiter::Brace => ("{", "}"),
-                    Delimiter::None => ("", ""),
-                };
-                text.push_str(open);
-                write_tokens(group.stream(), text, line_start);
-                text.push_str(close);
-                false
+    let flat = tokens.to_string();
+    let mut text = String::from("// Generated from the descriptions. Edit those instead.\n");
+    let (mut line_start, mut in_string, mut escaped) = (0, false, false);
+    for (index, pair) in flat.as_bytes().windows(2).enumerate() {
+        match pair {
+            _ if escaped => escaped = false,
+            [b'\\', _] => escaped = true,
+            [b'\'', b'"'] if !in_string => escaped = true,
+            [b'"', _] => in_string = !in_string,
+            [b',' | b';', b' '] if !in_string && index > line_start + LINE => {
+                text.extend([&flat[line_start..=index], "\n"]);
+                line_start = index + 2;
             }
-            TokenTree::Punct(mark) => {
-                text.push(mark.as_char());
-                if mark.spacing() == Spacing::Joint {
-                    continue;
-                }
-                matches!(mark.as_char(), ',' | ';') && text.len() - *line_start > LINE
-            }
-            word => {
-                let _ = write!(text, "{word}");
-                false
-            }
-        };
-        text.push(if ends_line { '\n' } else { ' ' });
-        if ends_line {
-            *line_start = text.len();
+            _ => {}
         }
     }
+    text + &flat[line_start..]
+}
+
+#[test]
+fn lines_break_only_between_tokens() {
+    let words = ["a, \"b, \\", "c'; d"].repeat(40);
+    let tokens = quote!(const A: B = [#(#words, '"'),*];);
+    let text = to_text(tokens.clone());
+    assert!(text.lines().count() > 5 && text.lines().all(|line| line.len() < 130));
+    assert_eq!(text.parse::<TokenStream>().unwrap().to_string(), tokens.to_string());
 }

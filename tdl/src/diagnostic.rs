@@ -69,6 +69,15 @@ impl Diagnostic {
         self.span
     }
 
+    pub fn labels(&self) -> &[(Span, String)] {
+        &self.labels
+    }
+
+    /// Its notes and helps.
+    pub fn footers(&self) -> impl Iterator<Item = &str> {
+        self.footers.iter().map(|(_, text)| text.as_str())
+    }
+
     /// The error with its source lines, as plain text.
     pub fn render(&self, sources: &Sources) -> String {
         self.render_with(sources, &Renderer::plain())

@@ -12,6 +12,7 @@
 
 mod bits;
 mod diagnostic;
+pub mod editing;
 mod eval;
 mod expr;
 mod limits;
@@ -24,9 +25,10 @@ mod value;
 pub use bits::{Bit, Bits, Run};
 pub use diagnostic::{Diagnostic, Diagnostics, Result, suggest};
 pub use expr::{Argument, BinaryOp, Expr, ExprKind, Statement, UnaryOp};
+pub use limits::FILE_BYTES;
 pub use records::{Record, RecordId, Records};
 pub use schema::{Class, ClassId, Enum, EnumId, Field, Type, Variant};
-pub use source::{Location, Sources, Span, Spanned};
+pub use source::{File, Location, Sources, Span, Spanned};
 pub use value::{FromValue, Value, ValueKind};
 
 /// An identifier or a string. Cloning one is cheap.
@@ -37,11 +39,17 @@ pub const VERSION: u32 = 1;
 
 /// Parses and evaluates `sources`, adding to them the files that they include.
 pub fn load(sources: &mut Sources) -> Result<Records, Diagnostics> {
-    // On a thread of known stack size, the limits on depth hold whatever thread calls.
+    on_large_stack(|| eval::evaluate(&syntax::parse_all(sources)?))
+}
+
+/// On a thread of known stack size, the limits on depth hold whatever thread calls.
+fn on_large_stack<T: Send>(
+    work: impl FnOnce() -> Result<T, Diagnostics> + Send,
+) -> Result<T, Diagnostics> {
     std::thread::scope(|scope| {
         let worker = std::thread::Builder::new()
             .stack_size(limits::STACK_BYTES)
-            .spawn_scoped(scope, || eval::evaluate(&syntax::parse_all(sources)?))
+            .spawn_scoped(scope, work)
             .map_err(|error| Diagnostic::unplaced(format!("cannot start a thread: {error}")))?;
         worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
     })

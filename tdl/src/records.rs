@@ -102,6 +102,11 @@ impl Records {
         self.top_level.iter().map(|&id| self.record(id))
     }
 
+    /// Every record, members and anonymous ones included, in order of id.
+    pub fn all(&self) -> impl Iterator<Item = Record<'_>> {
+        (0..self.records.len() as u32).map(|index| self.record(RecordId(index)))
+    }
+
     /// The top-level records of a class or its subclasses. None if there is no such class.
     pub fn defs_of<'a>(&'a self, class: &str) -> impl Iterator<Item = Record<'a>> + use<'a> {
         self.of_class(&self.top_level, class)

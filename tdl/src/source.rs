@@ -2,6 +2,7 @@
 
 use std::io::Read;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 use std::{fmt, fs, io};
 
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -22,11 +23,16 @@ impl Span {
         Span { end: last.end, ..self }
     }
 
-    pub(crate) fn contains(self, other: Span) -> bool {
-        self.file == other.file && self.start <= other.start && other.end <= self.end
+    pub fn shares_file(self, other: Span) -> bool {
+        self.file == other.file
     }
 
-    pub(crate) fn range(self) -> std::ops::Range<usize> {
+    pub fn contains(self, other: Span) -> bool {
+        self.shares_file(other) && self.start <= other.start && other.end <= self.end
+    }
+
+    /// Its bytes in the [text](File::text) of its file.
+    pub fn range(self) -> std::ops::Range<usize> {
         self.start as usize..self.end as usize
     }
 }
@@ -52,11 +58,42 @@ impl fmt::Display for Location<'_> {
     }
 }
 
+/// One file of a [`Sources`].
 #[derive(Clone, Debug)]
-pub(crate) struct File {
-    pub path: PathBuf,
-    pub text: String,
+pub struct File {
+    pub(crate) index: u32,
+    pub(crate) path: PathBuf,
+    pub(crate) text: String,
     on_disk: bool,
+    line_starts: OnceLock<Vec<usize>>,
+}
+
+impl File {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
+    /// With `\n` for each line end, and no byte-order mark.
+    pub fn text(&self) -> &str {
+        &self.text
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        let later = self.text.match_indices('\n').map(|(end, _)| end + 1);
+        self.line_starts.get_or_init(|| std::iter::once(0).chain(later).collect())
+    }
+
+    /// The line that holds a byte, counting from 0.
+    pub fn line_of(&self, offset: usize) -> usize {
+        self.line_starts().partition_point(|&start| start <= offset) - 1
+    }
+
+    /// The bytes of a line, without its end. Past the last line, that is the end of the text.
+    pub fn line(&self, line: usize) -> std::ops::Range<usize> {
+        let (starts, size) = (self.line_starts(), self.text.len());
+        let next = starts.get(line.saturating_add(1));
+        starts.get(line).copied().unwrap_or(size)..next.map_or(size, |next| next - 1)
+    }
 }
 
 /// The files of one description set.
@@ -129,6 +166,30 @@ impl Sources {
         self.read(path).map(drop).map_err(|error| unreadable(path, error))
     }
 
+    /// Uses `text` for the file at `path`, whatever is on disk there, if anything.
+    pub fn overlay(&mut self, path: impl AsRef<Path>, text: &str) -> &File {
+        let path = path.as_ref();
+        let identity = path.canonicalize().unwrap_or_else(|_| path.to_owned());
+        let index = match self.by_identity.get(&identity) {
+            Some(&index) => {
+                let file = &mut self.files[index as usize];
+                (file.text, file.line_starts) = (normalise(text), OnceLock::new());
+                index
+            }
+            None => self.push(path, identity, text, true),
+        };
+        &self.files[index as usize]
+    }
+
+    pub fn files(&self) -> &[File] {
+        &self.files
+    }
+
+    /// The file that holds a span.
+    pub fn file(&self, span: Span) -> &File {
+        &self.files[span.file as usize]
+    }
+
     /// The paths of all files; after loading, included ones too.
     pub fn paths(&self) -> impl Iterator<Item = &Path> {
         self.files.iter().map(|file| file.path.as_path())
@@ -140,10 +201,10 @@ impl Sources {
     }
 
     pub fn location(&self, span: Span) -> Location<'_> {
-        let file = &self.files[span.file as usize];
-        let before = &file.text[..span.start as usize];
-        let column = before.chars().rev().take_while(|&c| c != '\n').count() + 1;
-        Location { path: &file.path, line: before.matches('\n').count() + 1, column }
+        let (file, start) = (self.file(span), span.start as usize);
+        let line = file.line_of(start);
+        let column = file.text[file.line(line).start..start].chars().count() + 1;
+        Location { path: &file.path, line: line + 1, column }
     }
 
     /// Finds or reads the file that `from` includes as `relative`.
@@ -181,13 +242,15 @@ impl Sources {
     }
 
     fn push(&mut self, path: &Path, identity: PathBuf, text: &str, on_disk: bool) -> u32 {
-        let file = self.files.len() as u32;
-        let text =
-            text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n");
-        self.files.push(File { path: path.to_owned(), text, on_disk });
-        self.by_identity.insert(identity, file);
-        file
+        let (index, path, text) = (self.files.len() as u32, path.to_owned(), normalise(text));
+        self.files.push(File { index, path, text, on_disk, line_starts: OnceLock::new() });
+        self.by_identity.insert(identity, index);
+        index
     }
+}
+
+fn normalise(text: &str) -> String {
+    text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n")
 }
 
 fn unreadable(path: &Path, error: io::Error) -> Diagnostic {

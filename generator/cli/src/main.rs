@@ -1,94 +1,117 @@
-//! The `tdl` command: works on the descriptions and the book of the checkout that it is run in.
+//! The `tdl` command: works on the descriptions and the book of a checkout.
 
-use std::io::{IsTerminal, Write};
-use std::path::PathBuf;
+mod arguments;
+mod checkout;
+mod diff;
+mod fmt;
+mod json;
+mod lsp;
+mod new;
+mod show;
+
+use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
-use gfxc_generator::{Model, book, description_folders};
+use arguments::{Arguments, Command};
+use checkout::Checkout;
+use clap::{CommandFactory, Parser};
+use gfxc_generator::{Model, book};
 use gfxc_tdl::{Diagnostic, Diagnostics, Sources};
 
-/// Checks gfxc's target descriptions and writes their manual.
-///
-/// Run it anywhere inside a gfxc checkout: it reads every *.tdl file under targets/.
-#[derive(Parser)]
-#[command(
-    name = "tdl",
-    version,
-    after_help = "Exit status: 0 on success, 1 for errors or stale pages, 2 for bad usage."
-)]
-struct Arguments {
-    #[command(subcommand)]
-    command: Command,
-
-    /// Also read the descriptions in DIR, as with the folders in GFXC_TARGETS; may be repeated
-    #[arg(long, global = true, value_name = "DIR")]
-    targets: Vec<PathBuf>,
+/// Why a command failed.
+enum Failure {
+    Errors(Diagnostics),
+    /// An argument names nothing, or cannot be used.
+    Usage(Diagnostic),
 }
 
-#[derive(Subcommand)]
-enum Command {
-    /// Report the errors that a build would find in the descriptions
-    Check,
-    /// Write the generated pages in book/src/reference, and remove those no longer generated
-    Docs {
-        /// Write nothing, and fail if a page is stale
-        #[arg(long)]
-        check: bool,
-    },
+impl<T: Into<Diagnostics>> From<T> for Failure {
+    fn from(errors: T) -> Failure {
+        Failure::Errors(errors.into())
+    }
 }
+
+type Outcome = Result<(), Failure>;
 
 fn main() -> ExitCode {
-    let arguments = Arguments::parse();
     let mut sources = Sources::new();
-    let Err(errors) = run(&arguments, &mut sources) else { return ExitCode::SUCCESS };
-    let mut stderr = std::io::stderr();
+    let (errors, status) = match run(&Arguments::parse(), &mut sources) {
+        Ok(()) => return ExitCode::SUCCESS,
+        Err(Failure::Errors(errors)) => (errors, 1),
+        Err(Failure::Usage(error)) => (error.into(), 2),
+    };
+    let mut stderr = io::stderr();
     let colored =
         stderr.is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     let text = if colored { errors.render_colored(&sources) } else { errors.render(&sources) };
     // If standard error is closed, the exit status still tells.
     let _ = stderr.write_all(text.as_bytes());
-    ExitCode::FAILURE
+    status.into()
 }
 
-fn run(arguments: &Arguments, sources: &mut Sources) -> Result<(), Diagnostics> {
-    let checkout = find_checkout()?;
-    for folder in description_folders(&checkout.join("targets")).iter().chain(&arguments.targets) {
-        sources.add_folder(folder)?;
-    }
-    let records = gfxc_tdl::load(sources)?;
-    let model = Model::read(&records)?;
-    match arguments.command {
-        Command::Check => model.rust_files().map(drop),
-        Command::Docs { check } => {
-            let mut stale = Diagnostics::new();
-            for change in book::changes(&checkout.join("book"), &book::pages(&model)?)? {
-                if check {
-                    let error =
-                        Diagnostic::unplaced(format!("`{}` is stale", change.path.display()));
-                    stale.push(error.help("run `tdl docs`"));
-                } else {
-                    change.apply()?;
-                }
+fn run(arguments: &Arguments, sources: &mut Sources) -> Outcome {
+    let checkout = || Checkout::find(arguments);
+    match &arguments.command {
+        Command::New { name, like, elf_mach, out } => {
+            new::add_processor(&checkout()?, sources, name, like, *elf_mach, out.as_deref())
+        }
+        Command::Check => {
+            // Freeing the records would take a twentieth of the time.
+            let records = std::mem::ManuallyDrop::new(checkout()?.load(sources)?);
+            Ok(gfxc_generator::check(&records)?)
+        }
+        Command::Show { target, name } => {
+            let records = checkout()?.load(sources)?;
+            print(&show::show(sources, checkout::record(&records, target)?, name.as_deref())?)
+        }
+        Command::Diff { old, new } => {
+            let records = checkout()?.load(sources)?;
+            print(&diff::diff(checkout::target(&records, old)?, checkout::target(&records, new)?))
+        }
+        Command::Dump { json } => {
+            let records = checkout()?.load(sources)?;
+            if *json {
+                print(&json::dump(sources, &Model::read(&records)?))
+            } else {
+                print(&show::dump(sources, &records))
             }
-            stale.finish(())
+        }
+        Command::Fmt { check, paths } if paths.is_empty() => {
+            fmt::format(sources, &checkout()?.folders, *check)
+        }
+        Command::Fmt { check, paths } => fmt::format(sources, paths, *check),
+        Command::Docs { check } => docs(&checkout()?, sources, *check),
+        Command::Lsp { .. } => lsp::serve(arguments),
+        Command::Completions { shell } => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Arguments::command(), "tdl", &mut script);
+            print(&String::from_utf8_lossy(&script))
         }
     }
 }
 
-/// The nearest folder at or above the current one that has `targets/processors/`. The path is relative,
-/// to keep the paths in errors short.
-fn find_checkout() -> Result<PathBuf, Diagnostic> {
-    let current = std::env::current_dir().map_err(|error| {
-        Diagnostic::unplaced(format!("cannot find the current folder: {error}"))
-    })?;
-    let levels =
-        current.ancestors().position(|folder| folder.join("targets").join("processors").is_dir());
-    levels.map(|levels| std::iter::repeat_n("..", levels).collect()).ok_or_else(|| {
-        let error =
-            Diagnostic::unplaced(format!("`{}` is not inside a gfxc checkout", current.display()));
-        error.help(
-            "run `tdl` in a checkout, and name descriptions kept elsewhere with `--targets DIR`",
-        )
-    })
+fn docs(checkout: &Checkout, sources: &mut Sources, check: bool) -> Outcome {
+    let records = checkout.load(sources)?;
+    let model = Model::read(&records)?;
+    let mut stale = Diagnostics::new();
+    for change in book::changes(&checkout.root.join("book"), &book::pages(&model)?)? {
+        if check {
+            let error = Diagnostic::unplaced(format!("`{}` is stale", change.path.display()));
+            stale.push(error.help("run `tdl docs`"));
+        } else {
+            change.apply()?;
+        }
+    }
+    Ok(stale.finish(())?)
+}
+
+/// A reader that stops early, as `head` does, is no failure.
+fn print(text: &str) -> Outcome {
+    let mut stdout = io::stdout().lock();
+    match stdout.write_all(text.as_bytes()).and_then(|()| stdout.flush()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Diagnostic::unplaced(format!("cannot write to standard output: {error}")).into())
+        }
+        _ => Ok(()),
+    }
 }

@@ -19,6 +19,11 @@ pub fn code(plain: &str) -> String {
     }
 }
 
+/// Several texts set as code, with commas between.
+pub fn codes<T: AsRef<str>>(texts: impl IntoIterator<Item = T>) -> String {
+    texts.into_iter().map(|text| code(text.as_ref())).collect::<Vec<_>>().join(", ")
+}
+
 /// A doc comment: text in which backticks, and nothing else, mark code.
 pub fn doc(comment: &str) -> String {
     let comment = one_line(comment);

@@ -1,13 +1,18 @@
 //! The generated part of the book: each subject's pages in `src/reference/`, and their list in `SUMMARY.md`.
 
+mod diagram;
+pub(crate) mod families;
 pub mod markdown;
+mod table;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 use gfxc_tdl::{Diagnostic, Diagnostics};
 
+pub use diagram::diagram;
 pub use markdown::filters;
+pub use table::Table;
 
 use crate::Model;
 
@@ -18,8 +23,10 @@ const LIST_END: &str = "<!-- to here -->";
 
 /// Every generated page, in the order of the table of contents.
 pub fn pages(model: &Model) -> Result<Vec<Page>, Diagnostics> {
-    let mut pages = vec![model.processors.page()?];
-    pages.extend(model.isa.pages(&model.processors)?);
+    let mut pages = vec![model.processors.tree_page()?];
+    pages.extend(families::pages(model)?);
+    pages.extend(model.processors.fact_pages()?);
+    pages.extend(model.isa.pages(&model.processors, &model.meanings.by_operation()?)?);
     pages.extend(model.selection.pages(&model.processors, &model.isa)?);
     pages.extend(model.sync.pages(&model.processors)?);
     pages.extend(model.meanings.pages()?);
@@ -31,6 +38,7 @@ pub struct Page {
     name: String,
     title: String,
     text: String,
+    is_nested: bool,
 }
 
 impl Page {
@@ -54,7 +62,13 @@ impl Page {
             name: name.to_owned(),
             title: title.to_owned(),
             text: format!("{HEADER}\n\n{body}"),
+            is_nested: false,
         })
+    }
+
+    /// Lists it beneath the last page before it that is not nested.
+    pub fn nested(self) -> Page {
+        Page { is_nested: true, ..self }
     }
 
     pub fn name(&self) -> &str {
@@ -119,7 +133,10 @@ fn summary_change(path: PathBuf, pages: &[Page]) -> Result<Option<Change>, Diagn
     };
     let list: String = pages
         .iter()
-        .map(|page| format!("- [{}](reference/{}.md)\n", page.title, page.name))
+        .map(|page| {
+            let indent = if page.is_nested { "  " } else { "" };
+            format!("{indent}- [{}](reference/{}.md)\n", page.title, page.name)
+        })
         .collect();
     let new = format!("{before}{LIST_START}\n\n{list}\n{LIST_END}{after}");
     Ok((new != old).then_some(Change { path, text: Some(new) }))

@@ -1,22 +1,27 @@
 //! The book's pages on instructions and on their encodings.
 
 use askama::Template;
-use gfxc_tdl::{Bit, Result, Variant};
+use gfxc_tdl::{Result, Variant};
+use rustc_hash::FxHashMap;
 
 use super::syntax::Spelling;
-use super::{Format, InstructionSet, Isa, Member, Operand, Operation};
+use super::{InstructionSet, Isa, Member, Operand, Operation};
 use crate::Processors;
-use crate::book::{Page, filters};
+use crate::book::{Page, diagram, filters, markdown};
 
-/// The sections of the page on instructions: a title, and the tag of the operations under it.
-const SECTIONS: [(&str, &str); 7] = [
+/// The pages of instructions, each with the tag of its operations. An operation is on the last that fits it.
+const SECTIONS: [(&str, &str); 11] = [
+    ("Other instructions", ""),
     ("Program control", "control"),
     ("Scalar ALU", "salu"),
     ("Vector ALU", "valu"),
+    ("Packed arithmetic", "packed"),
+    ("Vector comparisons", "compare"),
+    ("Matrix products", "matrix"),
     ("Scalar memory", "smem"),
     ("Vector memory", "vmem"),
+    ("Images", "image"),
     ("Local data share", "ds"),
-    ("Others", ""),
 ];
 
 /// Values, each with the processors on which it holds.
@@ -27,12 +32,21 @@ type Placed = Vec<(String, String)>;
 struct InstructionsPage<'a> {
     tags: &'a [Variant],
     roles: &'a [Variant],
-    sections: Vec<(&'static str, Vec<InstructionRow<'a>>)>,
+    /// The title, the file and the size of each section.
+    sections: Vec<(&'static str, String, usize)>,
+}
+
+#[derive(Template)]
+#[template(path = "instruction-list.md", escape = "none")]
+struct SectionPage<'a> {
+    title: &'static str,
+    rows: Vec<InstructionRow<'a>>,
 }
 
 struct InstructionRow<'a> {
     name: &'a str,
     operands: String,
+    meaning: String,
     effects: String,
     opcodes: Placed,
 }
@@ -49,44 +63,61 @@ struct EncodingsPage<'a> {
 struct FormatRow<'a> {
     name: &'a str,
     doc: &'a str,
-    /// One line for each 32-bit word.
-    words: Vec<String>,
+    diagram: String,
     place: String,
 }
 
 impl<'a> Isa<'a> {
-    pub fn pages(&self, processors: &Processors) -> Result<Vec<Page>> {
-        let variants =
-            |name| self.records.enum_named(name).map_or(&[][..], |found| &found.variants);
-        let section_of = |operation: &Operation| {
-            SECTIONS.iter().position(|(_, tag)| tag.is_empty() || operation.is(tag))
+    /// `meanings` gives the Markdown that says what an operation computes.
+    pub fn pages(
+        &self,
+        processors: &Processors,
+        meanings: &FxHashMap<&str, String>,
+    ) -> Result<Vec<Page>> {
+        let mut sections = SECTIONS.map(|(title, _)| SectionPage { title, rows: Vec::new() });
+        for operation in self.operations.iter() {
+            let fits = |(_, tag): &(_, &str)| {
+                operation.is(tag) && (*tag != "compare" || operation.is("valu"))
+            };
+            let row = self.instruction_row(operation, processors, meanings.get(operation.name));
+            let section = &mut sections[SECTIONS.iter().rposition(fits).unwrap_or(0)];
+            section.rows.extend((!row.opcodes.is_empty()).then_some(row));
+        }
+        sections.iter_mut().for_each(|section| section.rows.sort_by_key(|row| row.name));
+        sections.rotate_left(1);
+        let sections = || sections.iter().filter(|section| !section.rows.is_empty());
+        let file =
+            |page: &SectionPage| format!("isa-{}", page.title.to_lowercase().replace(' ', "-"));
+        let overview = InstructionsPage {
+            tags: self.variants("Tag"),
+            roles: self.variants("Role"),
+            sections: sections().map(|page| (page.title, file(page), page.rows.len())).collect(),
         };
-        let sections = SECTIONS.iter().enumerate().map(|(index, &(title, _))| {
-            let operations =
-                self.operations.iter().filter(|operation| section_of(operation) == Some(index));
-            let mut rows: Vec<_> =
-                operations.map(|operation| self.instruction_row(operation, processors)).collect();
-            rows.retain(|row| !row.opcodes.is_empty());
-            rows.sort_by_key(|row| row.name);
-            (title, rows)
-        });
-        let sections = sections.filter(|(_, rows)| !rows.is_empty()).collect();
-        let instructions =
-            InstructionsPage { tags: variants("Tag"), roles: variants("Role"), sections };
+        std::iter::once(Page::new("instructions", &overview))
+            .chain(sections().map(|page| Page::new(&file(page), page).map(Page::nested)))
+            .chain([Page::new("encodings", &self.encodings_page(processors))])
+            .collect()
+    }
 
+    fn variants(&self, name: &str) -> &'a [Variant] {
+        self.records.enum_named(name).map_or(&[], |found| &found.variants)
+    }
+
+    fn encodings_page(&self, processors: &Processors) -> EncodingsPage<'a> {
         let layouts: Vec<_> = self.sets.iter().map(|set| self.layouts_of(set)).collect();
         let used = |set: usize| layouts[set].iter().map(|&id| &self.shared.layouts[id]);
         let formats = self.shared.formats.iter().enumerate().filter_map(|(index, format)| {
             let uses = |set| used(set).any(|layout| layout.format == index).then(String::new);
-            let (_, place) = self.placed(processors, uses).pop()?;
-            Some(FormatRow {
+            let place =
+                self.placed(processors, uses).pop().map_or("no processor".into(), |found| found.1);
+            (!format.record.is_anonymous()).then(|| FormatRow {
                 name: format.record.name(),
                 doc: format.record.doc(),
-                words: words(format),
+                diagram: diagram(format.word),
                 place,
             })
         });
-        let registers = variants("RegisterFile").iter().map(|file| {
+        let registers = self.variants("RegisterFile").iter().map(|file| {
             let codes = |set: usize| {
                 let row =
                     self.sets[set].registers.iter().find(|row| row.file.index == file.index)?;
@@ -99,7 +130,7 @@ impl<'a> Isa<'a> {
             };
             (&*file.name, self.placed(processors, codes))
         });
-        let modifiers = variants("Modifier").iter().map(|modifier| {
+        let modifiers = self.variants("Modifier").iter().map(|modifier| {
             let spellings = |set| {
                 let slots = used(set)
                     .flat_map(|layout| &layout.modifiers)
@@ -114,13 +145,12 @@ impl<'a> Isa<'a> {
             };
             (modifier, self.placed(processors, spellings))
         });
-        let encodings = EncodingsPage {
-            forms: variants("Form"),
+        EncodingsPage {
+            forms: self.variants("Form"),
             formats: formats.collect(),
             registers: registers.collect(),
             modifiers: modifiers.collect(),
-        };
-        Ok(vec![Page::new("instructions", &instructions)?, Page::new("encodings", &encodings)?])
+        }
     }
 
     fn layouts_of(&self, set: &InstructionSet) -> Vec<usize> {
@@ -157,6 +187,7 @@ impl<'a> Isa<'a> {
         &self,
         operation: &Operation<'a>,
         processors: &Processors,
+        meaning: Option<&String>,
     ) -> InstructionRow<'a> {
         let opcodes = |set: usize| {
             let set = &self.sets[set];
@@ -184,9 +215,12 @@ impl<'a> Isa<'a> {
             names("reads ", &operation.reads),
             names("writes ", &operation.writes),
         ];
+        let operands = operation.operands.iter().map(|one| markdown::code(&operand(one)));
+        let doc = Some(markdown::doc(operation.record.doc())).filter(|doc| !doc.is_empty());
         InstructionRow {
             name: operation.name,
-            operands: operation.operands.iter().map(operand).collect::<Vec<_>>().join(", "),
+            operands: operands.collect::<Vec<_>>().join("<br>"),
+            meaning: doc.into_iter().chain(meaning.cloned()).map(|line| line + "<br>").collect(),
             effects: effects.into_iter().flatten().collect::<Vec<_>>().join(", "),
             opcodes: self.placed(processors, opcodes),
         }
@@ -228,35 +262,4 @@ fn template(spelling: &Spelling) -> String {
         format!("{}{placeholder}", piece.text)
     });
     pieces.collect()
-}
-
-/// Each word's fields and constant bits, most significant first, each after the bits that it takes.
-fn words(format: &Format) -> Vec<String> {
-    let together = |low: &Bit, high: &Bit| match (low, high) {
-        (Bit::Field { name: a, index: i }, Bit::Field { name: b, index: j }) => {
-            a == b && i + 1 == *j
-        }
-        _ => !matches!(low, Bit::Field { .. }) && !matches!(high, Bit::Field { .. }),
-    };
-    let word = |bits: &[Bit]| {
-        let mut above = bits.len();
-        let runs = bits.chunk_by(together).rev().map(|run| {
-            let what = match &run[0] {
-                Bit::Field { name, index } if *index == 0 || &**name == "ignored" => {
-                    name.to_string()
-                }
-                Bit::Field { name, index } => format!("{name}>>{index}"),
-                _ => run.iter().rev().map(|bit| if *bit == Bit::One { '1' } else { '0' }).collect(),
-            };
-            let high = above - 1;
-            above -= run.len();
-            if high == above {
-                format!("{high} `{what}`")
-            } else {
-                format!("{high}:{above} `{what}`")
-            }
-        });
-        runs.collect::<Vec<_>>().join(", ")
-    };
-    format.word.as_slice().chunks(32).map(word).collect()
 }

@@ -2,9 +2,11 @@
 
 use askama::Template;
 use gfxc_tdl::{Diagnostics, Expr, Record, Result};
+use rustc_hash::FxHashMap;
 
 use super::Meanings;
 use super::primitives::{PRIMITIVES, Primitive, Slot};
+use super::transfer::Transfer;
 use super::types::Type;
 use crate::book::{Page, filters, markdown};
 
@@ -17,10 +19,6 @@ struct Row {
 #[derive(Template)]
 #[template(path = "meanings.md", escape = "none")]
 struct OperationsPage {
-    arithmetic: Vec<Row>,
-    branches: Vec<Row>,
-    atomics: Vec<Row>,
-    transfers: Vec<Row>,
     dpp_controls: Vec<Row>,
     high_halves: Vec<Row>,
     undescribed: String,
@@ -41,15 +39,9 @@ struct FunctionsPage<'a> {
     functions: Vec<Callable<'a>>,
 }
 
-impl Meanings<'_> {
+impl<'a> Meanings<'a> {
     pub fn pages(&self) -> Result<Vec<Page>, Diagnostics> {
-        let results =
-            [("result", "dst"), ("new_src0", "src0"), ("new_exec", "new_exec"), ("flag", "flag")];
         let operations = OperationsPage {
-            arithmetic: self.rows("Meaning", &results)?,
-            branches: self.rows("BranchMeaning", &[("taken", "taken")])?,
-            atomics: self.rows("AtomicMeaning", &[("stored", "memory")])?,
-            transfers: self.transfer_rows(),
             dpp_controls: self.records.defs_of("DppControl").map(dpp_row).collect::<Result<_>>()?,
             high_halves: (self.high_half_clearers.iter())
                 .map(|(when, names)| Row {
@@ -72,64 +64,54 @@ impl Meanings<'_> {
         Ok(vec![Page::new("meanings", &operations)?, Page::new("meaning-functions", &functions)?])
     }
 
-    /// The records of `class`, with those that read the same merged. `fields` pairs each field with
-    /// the name of what it sets.
-    fn rows(&self, class: &str, fields: &[(&str, &str)]) -> Result<Vec<Row>> {
-        let mut groups = Groups::default();
-        for record in self.records.defs_of(class) {
-            let mut lines = Vec::new();
-            for (field, name) in fields {
-                let expr = record.get::<Option<&Expr>>(field)?;
-                lines.extend(expr.map(|expr| markdown::code(&format!("{name} = {expr}"))));
+    /// The Markdown that says what each operation does, for its row among the instructions.
+    pub fn by_operation(&self) -> Result<FxHashMap<&'a str, String>> {
+        // Each class's fields, with the names of what they set.
+        const CLASSES: [(&str, &[(&str, &str)]); 3] = [
+            (
+                "Meaning",
+                &[
+                    ("result", "dst"),
+                    ("new_src0", "src0"),
+                    ("new_exec", "new_exec"),
+                    ("flag", "flag"),
+                ],
+            ),
+            ("BranchMeaning", &[("taken", "taken")]),
+            ("AtomicMeaning", &[("stored", "memory")]),
+        ];
+        let transfers = self.transfers.iter();
+        let mut texts: FxHashMap<_, _> =
+            transfers.map(|(name, moved)| (*name, transfer_text(moved))).collect();
+        for (class, fields) in CLASSES {
+            for record in self.records.defs_of(class) {
+                let mut lines = Vec::new();
+                for (field, name) in fields {
+                    let expr = record.get::<Option<&Expr>>(field)?;
+                    lines.extend(expr.map(|expr| markdown::code(&format!("{name} = {expr}"))));
+                }
+                lines.extend(Some(markdown::doc(record.doc())).filter(|doc| !doc.is_empty()));
+                for operation in record.get::<Vec<Record>>("operations")? {
+                    texts.insert(operation.name(), lines.join("<br>"));
+                }
             }
-            lines.extend(Some(markdown::doc(record.doc())).filter(|doc| !doc.is_empty()));
-            let operations = record.get::<Vec<Record>>("operations")?;
-            groups.add(lines.join("<br>"), operations.iter().map(|operation| operation.name()));
         }
-        Ok(groups.rows())
-    }
-
-    fn transfer_rows(&self) -> Vec<Row> {
-        let mut transfers: Vec<_> = self.transfers.iter().collect();
-        transfers.sort_by_key(|(_, transfer)| **transfer);
-        let mut groups = Groups::default();
-        for (name, transfer) in transfers {
-            let mut text = format!("{} bits", 8 * transfer.bytes);
-            if transfer.signed {
-                text += ", sign-extended";
-            }
-            if transfer.part != "whole" {
-                text += &format!(", in the {}", markdown::text(&transfer.part.replace('_', " ")));
-            }
-            if transfer.stride != 0 {
-                text += &format!(" at each of two offsets, counted in {} bytes", transfer.stride);
-            }
-            groups.add(text, [*name]);
-        }
-        groups.rows()
+        Ok(texts)
     }
 }
 
-/// Operations by the text that describes them, in order of first appearance.
-#[derive(Default)]
-struct Groups<'a> {
-    list: Vec<(String, Vec<&'a str>)>,
-    by_text: rustc_hash::FxHashMap<String, usize>,
-}
-
-impl<'a> Groups<'a> {
-    fn add(&mut self, text: String, names: impl IntoIterator<Item = &'a str>) {
-        let index = *self.by_text.entry(text).or_insert_with_key(|text| {
-            self.list.push((text.clone(), Vec::new()));
-            self.list.len() - 1
-        });
-        self.list[index].1.extend(names);
+fn transfer_text(transfer: &Transfer) -> String {
+    let mut text = format!("Moves {} bits", 8 * transfer.bytes);
+    if transfer.signed {
+        text += ", sign-extended";
     }
-
-    fn rows(self) -> Vec<Row> {
-        let groups = self.list.into_iter();
-        groups.map(|(text, names)| Row { operations: listed(names.into_iter()), text }).collect()
+    if transfer.part != "whole" {
+        text += &format!(", in the {}", markdown::text(&transfer.part.replace('_', " ")));
     }
+    if transfer.stride != 0 {
+        text += &format!(" at each of two offsets, counted in {} bytes", transfer.stride);
+    }
+    text + "."
 }
 
 fn listed<'a>(names: impl Iterator<Item = &'a str>) -> String {

@@ -1,76 +1,132 @@
-//! The book's page on processors: the tree, every fact, and the tables of `Facts`.
+//! The book's pages on processors: the tree, the matrix of features, and the tables of `Facts`.
+
+use std::collections::BTreeSet;
 
 use askama::Template;
-use gfxc_tdl::{Record, Result, Value, ValueKind};
+use gfxc_tdl::{Field, Record, Result, Type, Value, ValueKind};
 
 use super::emit::TABLES;
 use super::{Processor, Processors, is_plain};
-use crate::book::{Page, filters};
+use crate::book::markdown::{code, codes, doc, text};
+use crate::book::{Page, Table, families, filters};
 
 #[derive(Template)]
 #[template(path = "processors.md", escape = "none")]
-struct ProcessorsPage<'a> {
-    families: Vec<FamilyRow<'a>>,
-    facts: Vec<FactRow<'a>>,
-    tables: Vec<Table<'a>>,
+struct ProcessorsPage {
+    families: Table,
 }
 
-struct FamilyRow<'a> {
-    name: &'a str,
-    parent: &'a str,
-    doc: &'a str,
-    /// Each with its ELF machine number.
-    processors: Vec<String>,
+#[derive(Template)]
+#[template(path = "features.md", escape = "none")]
+struct FeaturesPage {
+    capabilities: Table,
+    quantities: Table,
+    common_features: String,
+    features: Table,
 }
 
-struct FactRow<'a> {
-    name: &'a str,
-    doc: &'a str,
-    /// Each value, and where it holds.
-    values: Vec<(String, String)>,
-}
-
-struct Table<'a> {
-    name: &'a str,
-    doc: &'a str,
-    columns: Vec<&'a str>,
-    /// The cells of each row, and where it holds.
-    rows: Vec<(Vec<String>, String)>,
+#[derive(Template)]
+#[template(path = "layouts.md", escape = "none")]
+struct LayoutsPage<'a> {
+    /// Each with its class's name and doc comment.
+    tables: Vec<(&'a str, &'a str, Table)>,
 }
 
 impl<'a> Processors<'a> {
-    pub fn page(&self) -> Result<Page> {
-        let families = self.records.defs_of("Family").map(|family| FamilyRow {
-            name: family.name(),
-            parent: family.parent().map_or("", Record::name),
-            doc: family.doc(),
-            processors: (self.iter().filter(|processor| processor.family() == Some(family)))
-                .map(|found| {
-                    format!("{} ({:#x})", found.name, found.record.get("elf_mach").unwrap_or(0u8))
-                })
-                .collect(),
+    pub fn tree_page(&self) -> Result<Page> {
+        let rows = self.families().map(|family| {
+            let own = self.iter().filter(|processor| processor.family() == Some(family));
+            vec![
+                families::link(family),
+                text(family.parent().map_or("", Record::name)),
+                doc(family.doc()),
+                text(&own.map(|processor| &*processor.name).collect::<Vec<_>>().join(", ")),
+            ]
         });
-        let facts = self.facts().filter(|fact| &*fact.name != "elf_mach").map(|fact| FactRow {
-            name: &fact.name,
-            doc: &fact.doc,
-            values: self.grouped(|processor| processor.record.value(&fact.name).map(spell)),
+        let families = Table::new(&["Family", "Parent", "About", "Processors"], rows);
+        Page::new("processors", &ProcessorsPage { families })
+    }
+
+    pub fn fact_pages(&self) -> Result<Vec<Page>> {
+        Ok(vec![Page::new("features", &self.features())?, Page::new("layouts", &self.layouts())?])
+    }
+
+    fn features(&self) -> FeaturesPage {
+        let facts = self.facts().filter(|fact| &*fact.name != "elf_mach");
+        let (flags, others): (Vec<&Field>, _) = facts.partition(|fact| fact.ty == Type::Bool);
+        let capabilities = flags.iter().map(|fact| {
+            let ticks = self.ticks(|processor| processor.record.get(&fact.name) == Ok(true));
+            [vec![format!("{}<br>{}", code(&fact.name), doc(&fact.doc))], ticks].concat()
         });
+        let quantities = others.iter().map(|fact| {
+            let values = self.grouped(|processor| processor.record.value(&fact.name).map(spell));
+            let lines = values.iter().map(|(value, place)| {
+                let value = if value.is_empty() { "none".to_owned() } else { code(value) };
+                format!("{value} on {}", text(place))
+            });
+            vec![code(&fact.name), doc(&fact.doc), lines.collect::<Vec<_>>().join("<br>")]
+        });
+        let names: BTreeSet<&str> =
+            self.iter().flat_map(|processor| &processor.llvm_features).copied().collect();
+        let (common, others): (Vec<&str>, _) = (names.into_iter())
+            .partition(|name| self.iter().all(|processor| processor.llvm_features.contains(name)));
+        let features = others.into_iter().map(|name| {
+            [vec![code(name)], self.ticks(|processor| processor.llvm_features.contains(name))]
+                .concat()
+        });
+        let matrix = |corner: &str, rows| {
+            let columns = self.populated_families().map(families::link);
+            Table { head: std::iter::once(corner.to_owned()).chain(columns).collect(), rows }
+        };
+        FeaturesPage {
+            capabilities: matrix("Capability", capabilities.collect()),
+            quantities: Table::new(&["Fact", "Meaning", "Values"], quantities),
+            common_features: codes(common),
+            features: matrix("Feature", features.collect()),
+        }
+    }
+
+    fn populated_families(&self) -> impl Iterator<Item = Record<'a>> {
+        self.families().filter(|&family| self.iter().any(|found| found.family() == Some(family)))
+    }
+
+    /// One cell for each family that has processors.
+    fn ticks(&self, has: impl Fn(&Processor) -> bool) -> Vec<String> {
+        let cell = |family| {
+            let mut own = self.iter().filter(|processor| processor.family() == Some(family));
+            match (own.clone().all(&has), own.any(&has)) {
+                (true, _) => "✓",
+                (_, true) => "some",
+                _ => "",
+            }
+        };
+        self.populated_families().map(|family| cell(family).to_owned()).collect()
+    }
+
+    fn layouts(&self) -> LayoutsPage<'a> {
         let tables = TABLES.iter().filter_map(|name| self.records.class(name)).map(|class| {
             let fields = class.fields().filter(|field| is_plain(&field.ty));
             let columns: Vec<_> = fields.map(|field| &*field.name).collect();
-            let cells = |row: Record| {
-                columns.iter().filter_map(|name| row.value(name)).map(spell).collect()
+            let cells = |row: Record| -> Vec<_> {
+                let values = columns.iter().filter_map(|name| row.value(name));
+                values.map(|value| text(&spell(value))).collect()
             };
             let rows =
                 self.grouped(|processor| processor.record.members_of(&class.name).map(cells));
-            Table { name: &class.name, doc: &class.doc, columns, rows }
+            let table = Table {
+                head: columns.iter().map(|name| code(name)).chain(["On".to_owned()]).collect(),
+                rows: rows
+                    .into_iter()
+                    .map(|(cells, on)| [cells, vec![text(&on)]].concat())
+                    .collect(),
+            };
+            (&*class.name, &*class.doc, table)
         });
-        let (families, facts, tables) = (families.collect(), facts.collect(), tables.collect());
-        Page::new("processors", &ProcessorsPage { families, facts, tables })
+        LayoutsPage { tables: tables.collect() }
     }
 
     /// Each distinct item that `items` gives, with the names of the processors that have it.
-    fn grouped<T: PartialEq, I: IntoIterator<Item = T>>(
+    pub(crate) fn grouped<T: PartialEq, I: IntoIterator<Item = T>>(
         &self,
         items: impl Fn(&Processor<'a>) -> I,
     ) -> Vec<(T, String)> {
@@ -91,7 +147,7 @@ impl<'a> Processors<'a> {
         if set.len() == self.len() {
             return "all".to_owned();
         }
-        let families: Vec<_> = self.records.defs_of("Family").map(Some).collect();
+        let families: Vec<_> = self.families().map(Some).collect();
         let mut all: Vec<_> = self.iter().collect();
         all.sort_by_key(|found| families.iter().position(|&family| family == found.family()));
         let is_in = |found: &Processor| set.iter().any(|member| member.record == found.record);

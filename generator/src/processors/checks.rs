@@ -62,12 +62,14 @@ fn elf_mach<'a>(processor: Record<'a>, seen: &mut FxHashMap<u8, Record<'a>>) -> 
     if mach == 0 {
         return Err(processor.error(format!("`{processor}` needs an `elf_mach`")));
     }
-    match seen.insert(mach, processor) {
-        Some(other) => Err(processor
-            .error(format!("`{processor}` has the same `elf_mach` as `{other}`: {mach:#x}"))
-            .label(other.span_of("elf_mach"), "first given here")),
-        None => Ok(()),
-    }
+    let Some(other) = seen.insert(mach, processor) else { return Ok(()) };
+    let message = format!("`{processor}` has the same `elf_mach` as `{other}`: {mach:#x}");
+    let error = if processor.set_at("elf_mach") == other.set_at("elf_mach") {
+        processor.error(message).help("give it a number of its own with `let elf_mach = ...;`")
+    } else {
+        processor.error_at(processor.span_of("elf_mach"), message)
+    };
+    Err(error.label(other.span_of("elf_mach"), "first given here"))
 }
 
 fn require(record: Record, field: &str, wanted: &str, test: fn(u32) -> bool) -> Result<()> {

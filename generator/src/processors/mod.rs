@@ -35,8 +35,7 @@ impl<'a> Processors<'a> {
         let missing = || Diagnostic::unplaced("the descriptions define no processor");
         let target_class = records.class("Target").ok_or_else(missing)?;
         let mut errors = Diagnostics::new();
-        let list: Vec<_> = records
-            .defs_of("Processor")
+        let list: Vec<_> = in_tree_order(records, "Processor")
             .filter_map(|record| errors.report(Processor::read(record)))
             .collect();
         let mut known_features: BTreeSet<_> =
@@ -66,9 +65,40 @@ impl<'a> Processors<'a> {
         self.known_features.contains(name)
     }
 
+    /// The families that have names.
+    pub fn families(&self) -> impl Iterator<Item = Record<'a>> + use<'a> {
+        in_tree_order(self.records, "Family").filter(|family| !family.is_anonymous())
+    }
+
     pub fn named(&self, name: &str) -> Option<&Processor<'a>> {
         self.list.iter().find(|processor| processor.name == name)
     }
+}
+
+/// Those in the file of the tree's root come first, whatever the paths of files that add to it. So an addition
+/// follows what it is like, and is the one blamed for a clash.
+fn in_tree_order<'a>(records: &'a Records, class: &str) -> std::vec::IntoIter<Record<'a>> {
+    let mut all: Vec<_> = records.defs_of(class).collect();
+    all.sort_by_key(|&record| {
+        let root = std::iter::successors(Some(record), |record| record.parent()).last();
+        !root.is_some_and(|root| root.span().shares_file(record.span()))
+    });
+    all.into_iter()
+}
+
+/// LLVM's names for what a processor or a family has.
+pub fn llvm_features(record: Record<'_>) -> Result<BTreeSet<&str>> {
+    let mut llvm_features = BTreeSet::new();
+    for change in record.members() {
+        if change.is_a("GainsFeatures") {
+            llvm_features.extend(change.get::<Vec<&str>>("features")?);
+        } else if change.is_a("LosesFeatures") {
+            for feature in change.get::<Vec<&str>>("features")? {
+                llvm_features.remove(feature);
+            }
+        }
+    }
+    Ok(llvm_features)
 }
 
 /// Whether values of this type hold no records, bits or expressions.
@@ -93,16 +123,7 @@ impl<'a> Processor<'a> {
         if record.is_anonymous() {
             return Err(record.error("a processor needs a name"));
         }
-        let mut llvm_features = BTreeSet::new();
-        for change in record.members() {
-            if change.is_a("GainsFeatures") {
-                llvm_features.extend(change.get::<Vec<&str>>("features")?);
-            } else if change.is_a("LosesFeatures") {
-                for feature in change.get::<Vec<&str>>("features")? {
-                    llvm_features.remove(feature);
-                }
-            }
-        }
+        let llvm_features = llvm_features(record)?;
         let name = record.name().replace('_', "-");
         Ok(Processor { record, name, llvm_features, modes: Modes::possible(record)? })
     }

@@ -91,6 +91,8 @@ pub struct Row {
     pub span: Span,
     /// `None` stands for `_`.
     pub cells: Vec<Option<Term>>,
+    /// A cell's term leaves out the parentheses round it; these offsets do not.
+    pub cell_starts: Vec<u32>,
 }
 
 /// An expression as written.

@@ -73,6 +73,17 @@ pub fn tokens(file: u32, source: &str) -> Vec<Token<'_>> {
     }
 }
 
+/// All of `source` in pieces, each with its offset. Blanks and comments have no kind.
+pub fn lexemes(source: &str) -> impl Iterator<Item = (u32, &str, Option<Kind>)> {
+    let mut start = 0;
+    std::iter::from_fn(move || {
+        let (after, lexeme) = lexeme(&source[start..]).ok()?;
+        let (offset, text) = (start as u32, &source[start..source.len() - after.len()]);
+        start += text.len();
+        Some((offset, text, if let Lexeme::Token(kind) = lexeme { Some(kind) } else { None }))
+    })
+}
+
 fn doc_lines<'a>(comment: &'a str, lines: &mut Vec<&'a str>) {
     match comment.strip_prefix("///") {
         Some(line) => lines.push(line.strip_prefix(' ').unwrap_or(line).trim_end()),

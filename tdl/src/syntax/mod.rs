@@ -3,11 +3,12 @@
 pub mod ast;
 mod expressions;
 mod input;
-mod lexer;
+pub mod lexer;
 mod statements;
 
 use crate::{Diagnostic, Diagnostics, Sources, Span};
 use ast::{Statement, StatementKind};
+pub use statements::{KEYWORDS, file as parse};
 
 /// Parses every file of `sources` and every file that they include. The result is indexed by file.
 pub fn parse_all(sources: &mut Sources) -> Result<Vec<Vec<Statement>>, Diagnostics> {
@@ -16,7 +17,7 @@ pub fn parse_all(sources: &mut Sources) -> Result<Vec<Vec<Statement>>, Diagnosti
     let mut includes = Vec::new();
     while let Some(source) = sources.files.get(files.len()) {
         let file = files.len() as u32;
-        let statements = statements::file(file, &source.text, &mut errors);
+        let statements = parse(file, &source.text, &mut errors);
         let mut included = Vec::new();
         for statement in &statements {
             let StatementKind::Include(path) = &statement.kind else { continue };

@@ -31,7 +31,8 @@ enum Place {
     GroupInBody,
 }
 
-const KEYWORDS: [&str; 15] = [
+/// The words that start a statement.
+pub const KEYWORDS: [&str; 15] = [
     "include",
     "enum",
     "const",
@@ -373,7 +374,7 @@ fn table(input: Input) -> Parsed<Table> {
 }
 
 fn row<'a>(input: Input<'a>, columns: &[Ident]) -> Parsed<'a, Row> {
-    let (mut rest, mut cells) = (input, Vec::new());
+    let (mut rest, mut cells, mut cell_starts) = (input, Vec::new(), Vec::new());
     while !rest.at(";") {
         if rest.at("}") || rest.at_end() {
             return rest.expected(Wanted::Token(";"));
@@ -388,6 +389,7 @@ fn row<'a>(input: Input<'a>, columns: &[Ident]) -> Parsed<'a, Row> {
                 error.help("white space separates cells; put a cell with operators in parentheses"),
             ));
         }
+        cell_starts.push(rest.token().span.start);
         let value;
         (rest, value) = alt((token("_").map(|()| None), cell.map(Some))).parse(rest)?;
         cells.push(value);
@@ -405,5 +407,5 @@ fn row<'a>(input: Input<'a>, columns: &[Ident]) -> Parsed<'a, Row> {
         }
         return Err(failure(error));
     }
-    Ok((rest.advance(), Row { doc: input.doc(), span, cells }))
+    Ok((rest.advance(), Row { doc: input.doc(), span, cells, cell_starts }))
 }

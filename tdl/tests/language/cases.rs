@@ -53,7 +53,7 @@ fn dump(record: Record, depth: usize, out: &mut String) {
     record.members().for_each(|member| dump(member, depth + 1, out));
 }
 
-fn outcome(files: Vec<(PathBuf, String)>) -> Result<String, String> {
+pub fn outcome(files: Vec<(PathBuf, String)>) -> Result<String, String> {
     let records = crate::load_sources(Sources::from_texts(files))?;
     let mut out = String::new();
     records.defs().for_each(|record| dump(record, 0, &mut out));

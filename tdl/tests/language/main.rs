@@ -2,6 +2,7 @@
 
 mod book;
 mod cases;
+mod editing;
 mod files;
 mod limits;
 mod mangled;

@@ -43,7 +43,7 @@ fn pieces(mut text: &str) -> Vec<&str> {
     pieces
 }
 
-fn mangle(text: &str, random: &mut fastrand::Rng) -> String {
+pub fn mangle(text: &str, random: &mut fastrand::Rng) -> String {
     let mut pieces = pieces(text);
     let words: Vec<usize> = (0..pieces.len()).filter(|&index| is_word(pieces[index])).collect();
     for _ in 0..random.usize(1..=2) {
