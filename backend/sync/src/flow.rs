@@ -7,6 +7,117 @@
 use std::ops::Range;
 
 use gfxc_mc::{Code, Inst};
+use gfxc_targets::Target;
+use gfxc_targets::isa::{Flow, Form};
+
+use crate::FunctionKind;
+use crate::strictness::Strictness;
+use crate::view::View;
+
+/// A function, and how to analyse it.
+#[derive(Clone, Copy)]
+pub(crate) struct Routine<'a> {
+    pub target: &'a Target,
+    pub code: &'a Code,
+    pub kind: FunctionKind,
+    /// One for each block, or none if all are [`Link::Own`].
+    pub links: &'a [Link],
+    pub strictness: Strictness,
+    /// Findings must name the instruction that started them, which takes more state.
+    pub traces: bool,
+}
+
+/// Where control goes when it reaches the end of a block.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Link {
+    /// Where the last instruction says.
+    Own,
+    /// To this block. A call or a return at the end is then a jump within the function.
+    To(u32),
+    Nowhere,
+}
+
+/// The number of an instruction in its function, counting through all blocks.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct InstId(pub u32);
+
+impl InstId {
+    /// Stands for whatever ran on the other side of a call, and for a cure that is not there yet.
+    pub const UNKNOWN: InstId = InstId(u32::MAX);
+}
+
+/// An instruction, or a pair that is issued as one.
+#[derive(Clone, Copy)]
+pub(crate) struct Issue<'a> {
+    pub view: View<'a>,
+    pub id: InstId,
+    pub position: usize,
+    pub flow: Flow,
+    /// The rest of the block.
+    pub following: &'a [Inst],
+}
+
+/// Whether it is issued together with the next instruction.
+#[inline]
+pub(crate) fn starts_pair(inst: &Inst) -> bool {
+    matches!(inst.form, Some(Form::DualX | Form::Dual3X))
+}
+
+impl<'a> Routine<'a> {
+    /// The compiler's view of a function.
+    pub fn compiled(target: &'a Target, code: &'a Code, kind: FunctionKind) -> Self {
+        Routine { target, code, kind, links: &[], strictness: Strictness::Aliased, traces: false }
+    }
+
+    pub fn insts(&self) -> impl Iterator<Item = &'a Inst> + use<'a> {
+        self.code.blocks.iter().flat_map(|block| &block.insts)
+    }
+
+    pub fn link(&self, block: usize) -> Link {
+        self.links.get(block).copied().unwrap_or(Link::Own)
+    }
+
+    /// The block that control enters from the end of `block`, if no branch is taken.
+    pub fn follower(&self, block: usize) -> Option<usize> {
+        let next = match self.link(block) {
+            Link::Own => self.code.blocks[block].falls_through().then_some(block + 1),
+            Link::To(next) => Some(next as usize),
+            Link::Nowhere => None,
+        };
+        next.filter(|&next| next < self.code.blocks.len())
+    }
+
+    pub fn successors(&self, block: usize) -> impl Iterator<Item = usize> + use<'a> {
+        let last_two = self.code.blocks[block].insts.iter().rev().take(2);
+        last_two.filter_map(Inst::target).map(|next| next as usize).chain(self.follower(block))
+    }
+
+    /// What `insts` issue, when `link` follows them and the first has the number `first`.
+    pub fn issues<'i>(
+        &self,
+        insts: &'i [Inst],
+        link: Link,
+        first: u32,
+    ) -> impl Iterator<Item = Issue<'i>> + use<'a, 'i>
+    where
+        'a: 'i,
+    {
+        let (target, mut end) = (self.target, 0);
+        std::iter::from_fn(move || {
+            let (position, inst) = (end, insts.get(end)?);
+            let partner = insts.get(position + 1).filter(|_| starts_pair(inst));
+            end += 1 + usize::from(partner.is_some());
+            let flow = match inst.op.info().flow {
+                Flow::Call | Flow::Indirect if end == insts.len() && link != Link::Own => {
+                    Flow::Jump
+                }
+                flow => flow,
+            };
+            let (view, id) = (View { target, inst, partner }, InstId(first + position as u32));
+            Some(Issue { view, id, position, flow, following: &insts[end..] })
+        })
+    }
+}
 
 /// An analysis that walks through blocks with one working state.
 pub(crate) trait Analysis {
@@ -14,31 +125,39 @@ pub(crate) trait Analysis {
     type State: Default;
     type Finding: Clone;
 
+    /// The state in which the function starts.
+    fn initial(&mut self) -> Self::State;
+
     /// Makes `state` the working state, at the start of `block`.
     fn enter(&mut self, block: usize, state: &Self::State);
 
-    /// Moves past `insts[position]`.
-    fn step(&mut self, insts: &[Inst], position: usize, found: &mut Vec<Self::Finding>);
+    fn step(&mut self, issue: &Issue, found: &mut Vec<Self::Finding>);
 
-    /// Called after the last instruction of a block.
-    fn leave(&mut self, _insts: &[Inst], _found: &mut Vec<Self::Finding>) {}
+    /// Called after the last instruction of a block, which has `length` of them.
+    fn leave(&mut self, _length: usize, _found: &mut Vec<Self::Finding>) {}
 
     /// Adds the working state to `state`, and tells whether that changed it.
     fn merge_into(&mut self, state: &mut Self::State) -> bool;
 }
 
-/// The findings of `analysis` in layout order. `entry` is the state in which the function starts.
-pub(crate) fn solve<A: Analysis>(
-    code: &Code,
-    analysis: &mut A,
-    entry: A::State,
-) -> Vec<A::Finding> {
-    let count = code.blocks.len();
-    let mut states: Vec<A::State> = std::iter::once(entry)
+pub(crate) struct Solution<A: Analysis> {
+    /// In layout order.
+    pub findings: Vec<A::Finding>,
+    /// At the entry of each block.
+    pub states: Vec<A::State>,
+}
+
+pub(crate) fn solve<A: Analysis>(routine: &Routine, analysis: &mut A) -> Solution<A> {
+    let blocks = &routine.code.blocks;
+    let count = blocks.len();
+    let mut states: Vec<A::State> = std::iter::once(analysis.initial())
         .chain(std::iter::repeat_with(Default::default))
         .take(count)
         .collect();
-    let order = sweep_order(code);
+    let firsts: Vec<u32> = (blocks.iter())
+        .scan(0, |next, block| Some(std::mem::replace(next, *next + block.insts.len() as u32)))
+        .collect();
+    let order = sweep_order(routine);
     let mut stale = vec![true; count];
     let mut stale_count = count;
     let mut findings = Vec::new();
@@ -49,8 +168,7 @@ pub(crate) fn solve<A: Analysis>(
                 continue;
             }
             stale_count -= 1;
-            let block = &code.blocks[index];
-            let start = findings.len();
+            let (insts, start) = (&blocks[index].insts, findings.len());
             analysis.enter(index, &states[index]);
             let mut flow_to = |analysis: &mut A, next: usize| {
                 if next < count && analysis.merge_into(&mut states[next]) && !stale[next] {
@@ -58,28 +176,29 @@ pub(crate) fn solve<A: Analysis>(
                     stale_count += 1;
                 }
             };
-            for (position, inst) in block.insts.iter().enumerate() {
-                analysis.step(&block.insts, position, &mut findings);
+            for issue in routine.issues(insts, routine.link(index), firsts[index]) {
+                analysis.step(&issue, &mut findings);
                 // A taken branch skips the jump that may follow it, so each has its own state.
-                if let Some(next) =
-                    (position + 2 >= block.insts.len()).then(|| inst.target()).flatten()
+                if issue.following.len() < 2
+                    && let Some(next) = issue.view.inst.target()
                 {
                     flow_to(analysis, next as usize);
                 }
             }
-            analysis.leave(&block.insts, &mut findings);
-            if block.falls_through() {
-                flow_to(analysis, index + 1);
+            analysis.leave(insts.len(), &mut findings);
+            if let Some(next) = routine.follower(index) {
+                flow_to(analysis, next);
             }
             latest[index] = start..findings.len();
         }
     }
-    latest.into_iter().flat_map(|range| &findings[range]).cloned().collect()
+    let findings = latest.into_iter().flat_map(|range| &findings[range]).cloned().collect();
+    Solution { findings, states }
 }
 
 /// Every block, each before its successors wherever loops allow.
-fn sweep_order(code: &Code) -> Vec<usize> {
-    let count = code.blocks.len();
+fn sweep_order(routine: &Routine) -> Vec<usize> {
+    let count = routine.code.blocks.len();
     let mut seen = vec![false; count];
     let mut order = Vec::with_capacity(count);
     let mut path = Vec::new();
@@ -88,7 +207,7 @@ fn sweep_order(code: &Code) -> Vec<usize> {
             path.push(root);
         }
         while let Some(&block) = path.last() {
-            match code.successors(block).find(|&next| seen.get(next) == Some(&false)) {
+            match routine.successors(block).find(|&next| seen.get(next) == Some(&false)) {
                 Some(next) => {
                     seen[next] = true;
                     path.push(next);

@@ -7,9 +7,11 @@
 
 mod edit;
 mod flow;
+mod footprint;
 mod hazards;
 mod make;
 mod memory;
+mod strictness;
 mod view;
 mod waits;
 

@@ -3,7 +3,8 @@
 use gfxc_mc::{Inst, Operand, Reg, choose_form};
 use gfxc_targets::Target;
 use gfxc_targets::isa::{Op, Role};
-use gfxc_targets::sync::{Action, Argument, CounterModel, Template, WaitInstruction, Waits};
+use gfxc_targets::sync::{Action, Argument, CounterModel, Cure, Template, WaitInstruction, Waits};
+use smallvec::SmallVec;
 
 /// The fewest instructions that wait for `waits`. Counters that the target lacks are left out.
 pub fn wait_instructions(target: &Target, waits: Waits) -> impl Iterator<Item = Inst> + '_ {
@@ -30,6 +31,20 @@ pub(crate) fn wait_instruction(target: &Target, wait: &WaitInstruction, waits: &
         };
     }
     with_form(target, inst)
+}
+
+/// What to insert for `cure`, with `distance` still to be covered before `protected`.
+pub(crate) fn cure(
+    target: &Target,
+    cure: &Cure,
+    protected: Option<&Inst>,
+    distance: u8,
+) -> SmallVec<[Inst; 1]> {
+    match cure {
+        Cure::Insert(template) => [instantiate(target, template, protected)].into(),
+        Cure::Wait(counters) => wait_instructions(target, Waits::zero(*counters)).collect(),
+        Cure::Pad(op) => [padding(target, *op, distance)].into(),
+    }
 }
 
 /// One instruction that covers as much of `distance` as `op` can.

@@ -1,20 +1,19 @@
-//! An instruction as the generated rules see it, and the registers that it uses.
+//! An instruction as the generated rules see it.
 
 use gfxc_mc::{Inst, Reg};
 use gfxc_targets::Target;
-use gfxc_targets::isa::{Data, Modifier, Op, OperandInfo, RegisterFile, Role, Tag};
-use gfxc_targets::sync::{
-    CounterModel, Counters, EventRule, InstructionView, RegisterSet, Usage, Waits,
-};
+use gfxc_targets::isa::{Modifier, Op, RegisterFile, Role, Tag};
+use gfxc_targets::sync::{Classes, CounterModel, Counters, EventRule, InstructionView, Waits};
 
 /// The event that `inst` raises, with its counters. [`CounterModel::in_order`] tells whether
 /// several events finish in order.
 pub fn event_of(target: &Target, inst: &Inst) -> Option<&'static EventRule> {
     let model = CounterModel::of(target);
-    model.event(model.classify(&View { target, inst }))
+    model.event(model.classify(&View::new(target, inst)))
 }
 
 /// What `inst` waits for, if it is a wait whose counts do not come from a register.
+#[inline]
 pub fn waits_of(target: &Target, inst: &Inst) -> Option<Waits> {
     if !inst.op.is(Tag::Wait) || inst.reads(target).next().is_some() {
         return None;
@@ -27,6 +26,27 @@ pub fn waits_of(target: &Target, inst: &Inst) -> Option<Waits> {
 pub(crate) struct View<'a> {
     pub target: &'a Target,
     pub inst: &'a Inst,
+    /// The second half of a pair. Both halves read before either writes.
+    pub partner: Option<&'a Inst>,
+}
+
+impl<'a> View<'a> {
+    #[inline]
+    pub fn new(target: &'a Target, inst: &'a Inst) -> Self {
+        View { target, inst, partner: None }
+    }
+
+    #[inline]
+    pub fn halves(&self) -> impl Iterator<Item = &'a Inst> + use<'a> {
+        std::iter::once(self.inst).chain(self.partner)
+    }
+
+    /// A pair belongs to the classes of both its halves.
+    #[inline]
+    pub fn classes(&self, classify: impl Fn(&View) -> Classes) -> Classes {
+        let second = self.partner.map_or(0, |half| classify(&View::new(self.target, half)).0);
+        Classes(classify(self).0 | second)
+    }
 }
 
 impl InstructionView for View<'_> {
@@ -61,6 +81,15 @@ impl InstructionView for View<'_> {
         Some((reg.file as i64) << 24 | i64::from(reg.dwords) << 16 | i64::from(reg.index))
     }
 
+    fn accumulator(&self) -> Role {
+        let mut operands = self.inst.op.info().operands().iter();
+        if operands.any(|info| info.role == Role::Dst && info.read) {
+            Role::Dst
+        } else {
+            Role::Src2
+        }
+    }
+
     fn is_high(&self, role: Role) -> bool {
         self.inst.operand(role).is_some_and(|operand| operand.high)
     }
@@ -72,70 +101,5 @@ impl InstructionView for View<'_> {
 
     fn waits_for_zero(&self, counters: Counters) -> bool {
         waits_of(self.target, self.inst).is_some_and(|waits| waits.covers(Waits::zero(counters)))
-    }
-}
-
-/// The registers that an instruction may read and write.
-pub(crate) struct Footprint {
-    pub reads: RegisterSet,
-    pub writes: RegisterSet,
-}
-
-impl View<'_> {
-    pub fn footprint(&self) -> Footprint {
-        let mut used = Footprint { reads: RegisterSet::EMPTY, writes: RegisterSet::EMPTY };
-        self.inst.reads(self.target).for_each(|reg| {
-            self.add(&mut used.reads, reg);
-            match reg.file {
-                RegisterFile::Vccz => used.reads.insert(RegisterFile::Vcc, 0, 2),
-                RegisterFile::Execz => used.reads.insert(RegisterFile::Exec, 0, 2),
-                _ => {}
-            }
-        });
-        self.inst.writes(self.target).for_each(|reg| self.add(&mut used.writes, reg));
-        used
-    }
-
-    /// The registers that it uses in one way.
-    pub fn registers(&self, usage: Usage, footprint: &Footprint) -> RegisterSet {
-        match usage {
-            Usage::Reads => footprint.reads,
-            Usage::Writes => footprint.writes,
-            Usage::Touches => footprint.reads | footprint.writes,
-            Usage::ReadsNamed => self.named(|info| info.read),
-            Usage::ReadsData => self.named(|info| info.read && info.data != Data::LaneMask),
-            Usage::Operand(role) => self.named(|info| info.role == role),
-            Usage::ReadsMask => {
-                let mut masks = self.named(|info| info.read && info.data == Data::LaneMask);
-                if self.inst.op.info().reads.contains(RegisterFile::Vcc) {
-                    masks.insert(RegisterFile::Vcc, 0, self.target.lane_mask_dwords() as usize);
-                }
-                masks
-            }
-        }
-    }
-
-    /// The registers of the operands that are `wanted`.
-    pub fn named(&self, wanted: impl Fn(&OperandInfo) -> bool) -> RegisterSet {
-        let mut set = RegisterSet::EMPTY;
-        for (info, operand) in self.inst.op.info().operands().iter().zip(self.inst.operands()) {
-            match operand.as_reg() {
-                Some(reg) if wanted(info) && reg.file != RegisterFile::Null => {
-                    self.add(&mut set, reg)
-                }
-                _ => {}
-            }
-        }
-        set
-    }
-
-    #[inline]
-    fn add(&self, set: &mut RegisterSet, reg: Reg) {
-        if self.inst.op.is(Tag::Indexed) {
-            // The index is not known, so any register of the file may be meant.
-            *set = set.with_file(reg.file);
-        } else {
-            set.insert(reg.file, reg.index.into(), reg.dwords.into());
-        }
     }
 }

@@ -5,10 +5,11 @@ use std::fmt;
 use askama::Template;
 use gfxc_tdl::{Record, Result};
 
-use super::counters::{CounterModel, WaitInstruction};
+use super::counters::CounterModel;
 use super::hazards::{Cure, Hazard};
 use super::memory::{FenceHalf, MemoryModel, Row};
 use super::sequence::{self, Action, Operand, Setting};
+use super::wait_instruction::WaitInstruction;
 use super::{Shared, Synchronization};
 use crate::book::{Page, markdown};
 use crate::processors::Mode;
@@ -139,13 +140,23 @@ impl<'a> Synchronization<'a> {
                 codes(&event.raises),
                 code(order),
                 yes(event.writes_in_order),
+                codes(&event.uncounted),
+                yes(event.expert),
             ]
         });
         let dependences = model.dependences.iter().map(|rule| {
+            let needed = match (rule.advisory, rule.if_aliased) {
+                (true, _) => "if the program says so",
+                (_, true) => "if addresses overlap",
+                _ => "always",
+            };
             vec![
+                code(rule.record),
                 field(rule.record, "before"),
                 codes(&[&rule.events[..], &rule.counters].concat()),
                 prose(rule.record),
+                needed.into(),
+                code(rule.source),
             ]
         });
         let implied = model
@@ -155,16 +166,38 @@ impl<'a> Synchronization<'a> {
         let stages = model.stages.iter().map(|stage| {
             vec![stage.bit.to_string(), prose(stage.record), code(stage.event), code(stage.counter)]
         });
-        let prologue =
-            (!model.prologue.is_empty()).then(|| vec![self.sequence_text(&model.prologue)]);
+        let exemptions = model.exemptions.iter().map(|rule| {
+            let instructions = field(rule.record, "instructions");
+            vec![instructions, code(rule.event), code(rule.counter), prose(rule.record)]
+        });
+        let implicit = model.implicit_waits.iter().map(|rule| {
+            let awaited = codes(&[&rule.events[..], &rule.counters].concat());
+            vec![field(rule.record, "instructions"), awaited, prose(rule.record), code(rule.source)]
+        });
+        let prologue = (model.prologue.iter()).map(|(record, actions)| {
+            vec![code(*record), self.sequence_text(actions), prose(*record)]
+        });
         vec![
             Table::new(&["Counter", "Counts", "Bits", "Locks", "Drained at calls"], counters),
             Table::new(&["Wait", "Bits of its operand"], waits),
-            Table::new(&["Event", "Instructions", "Raises", "Order", "Writes in order"], events),
-            Table::new(&["Before", "Wait for", "Why"], dependences),
+            Table::new(
+                &[
+                    "Event",
+                    "Instructions",
+                    "Raises",
+                    "Order",
+                    "Writes in order",
+                    "LLVM does not count on",
+                    "Expert mode",
+                ],
+                events,
+            ),
+            Table::new(&["Rule", "Before", "Wait for", "Why", "Needed", "Source"], dependences),
+            Table::new(&["Instructions", "Wait by themselves for", "Why", "Source"], implicit),
+            Table::new(&["LLVM lets", "Ignore", "On", "Why"], exemptions),
             Table::new(&["A wait on", "Also holds for", "Unless pending"], implied),
             Table::new(&["Bit of an async mark", "Operations", "Event", "Counter"], stages),
-            Table::new(&["Every kernel starts with"], prologue),
+            Table::new(&["Rule", "Every kernel starts with", "Why"], prologue),
         ]
     }
 

@@ -1,25 +1,27 @@
 //! One processor's wait counters, wait instructions and events, checked against each other.
 
-use gfxc_tdl::{Diagnostic, Diagnostics, Expr, ExprKind, Record, Result};
+use gfxc_tdl::{Diagnostic, Diagnostics, Record, Result};
 
 use super::selector::{SelectorId, Verdict};
 use super::sequence::Action;
 use super::vocabulary::Scene;
-
-/// The size of a wait instruction's operand.
-const IMMEDIATE_BITS: u32 = 16;
+use super::wait_instruction::WaitInstruction;
 
 #[derive(PartialEq)]
 pub(super) struct CounterModel<'a> {
     pub counters: Vec<Counter<'a>>,
     pub waits: Vec<WaitInstruction<'a>>,
     /// An instruction raises the first that selects it. Those that look at more than the
-    /// operation come first, so they can refine the others.
+    /// operation come first, so they can refine the others. Those of the expert mode come last, and
+    /// are raised besides.
     pub events: Vec<Event<'a>>,
     pub implied_waits: Vec<ImpliedWait<'a>>,
     pub dependences: Vec<Dependence<'a>>,
     pub stages: Vec<AsyncStage<'a>>,
-    pub prologue: Vec<Action<'a>>,
+    pub exemptions: Vec<Exemption<'a>>,
+    pub implicit_waits: Vec<ImplicitWait<'a>>,
+    pub expert_switch: Option<SelectorId>,
+    pub prologue: Vec<(Record<'a>, Vec<Action<'a>>)>,
 }
 
 #[derive(PartialEq)]
@@ -30,23 +32,8 @@ pub(super) struct Counter<'a> {
     pub drained_at_calls: bool,
     pub drains_on_switch: bool,
     pub safe_writers: SelectorId,
-}
-
-#[derive(PartialEq)]
-pub(super) struct WaitInstruction<'a> {
-    pub op: &'a str,
-    /// The bits that are always one.
-    pub ones: u16,
-    pub pieces: Vec<Piece<'a>>,
-}
-
-/// `width` bits of a counter, from its bit `from`, which stand at bit `at` of the operand.
-#[derive(PartialEq)]
-pub(super) struct Piece<'a> {
-    pub counter: &'a str,
-    pub from: u32,
-    pub at: u32,
-    pub width: u32,
+    pub safe_writers_free: bool,
+    pub freed_by_completion: bool,
 }
 
 #[derive(PartialEq)]
@@ -58,6 +45,9 @@ pub(super) struct Event<'a> {
     pub queue: Option<&'a str>,
     pub writes_in_order: bool,
     pub disorders_all: bool,
+    pub uncounted: Vec<&'a str>,
+    pub weight: u32,
+    pub expert: bool,
 }
 
 #[derive(PartialEq)]
@@ -74,6 +64,25 @@ pub(super) struct Dependence<'a> {
     pub events: Vec<&'a str>,
     pub counters: Vec<&'a str>,
     pub if_aliased: bool,
+    pub advisory: bool,
+    pub source: &'a str,
+}
+
+#[derive(PartialEq)]
+pub(super) struct Exemption<'a> {
+    pub record: Record<'a>,
+    pub instructions: SelectorId,
+    pub event: &'a str,
+    pub counter: &'a str,
+}
+
+#[derive(PartialEq)]
+pub(super) struct ImplicitWait<'a> {
+    pub record: Record<'a>,
+    pub instructions: SelectorId,
+    pub counters: Vec<&'a str>,
+    pub events: Vec<&'a str>,
+    pub source: &'a str,
 }
 
 #[derive(PartialEq)]
@@ -95,15 +104,20 @@ impl<'a> CounterModel<'a> {
             implied_waits: scene.read_all("ImpliedWait", &mut errors, ImpliedWait::read),
             dependences: scene.read_all("Dependence", &mut errors, Dependence::read),
             stages: scene.read_all("AsyncStage", &mut errors, AsyncStage::read),
-            prologue: (scene.read_all("KernelPrologue", &mut errors, |scene, record| {
-                scene.sequence(record, "sequence")
+            exemptions: scene.read_all("Exemption", &mut errors, Exemption::read),
+            implicit_waits: scene.read_all("ImplicitWait", &mut errors, ImplicitWait::read),
+            expert_switch: (scene.read_all("ExpertMode", &mut errors, |scene, record| {
+                scene.select(record.get("switch")?)
             }))
-            .concat(),
+            .pop(),
+            prologue: scene.read_all("KernelPrologue", &mut errors, |scene, record| {
+                Ok((record, scene.sequence(record, "sequence")?))
+            }),
         };
         let is_plain = |verdict: &Verdict| !matches!(verdict, Verdict::When(_));
-        model
-            .events
-            .sort_by_cached_key(|event| scene.selectors[event.instructions].iter().all(is_plain));
+        model.events.sort_by_cached_key(|event| {
+            (event.expert, scene.selectors[event.instructions].iter().all(is_plain))
+        });
         if errors.is_empty() {
             errors.report(model.check_waits(scene));
             errors.report(model.check_events(scene));
@@ -113,13 +127,16 @@ impl<'a> CounterModel<'a> {
         errors.finish(model)
     }
 
-    /// The sets that instructions are sorted into: events, then dependences, then safe writers.
+    /// The sets that instructions are sorted into: the events first, in their order.
     pub fn classes(&self) -> Vec<SelectorId> {
         let events = self.events.iter().map(|event| event.instructions);
         let dependences = self.dependences.iter().map(|dependence| dependence.before);
         events
             .chain(dependences)
             .chain(self.raised().into_iter().map(|counter| counter.safe_writers))
+            .chain(self.exemptions.iter().map(|rule| rule.instructions))
+            .chain(self.implicit_waits.iter().map(|rule| rule.instructions))
+            .chain(self.expert_switch)
             .collect()
     }
 
@@ -184,10 +201,9 @@ impl<'a> CounterModel<'a> {
         let processor = scene.processor;
         for op in (0..scene.available.len()).filter(|&op| scene.available[op]) {
             let name = scene.vocabulary.operations[op].name;
-            let mut events = self
-                .events
-                .iter()
-                .filter(|event| scene.selectors[event.instructions][op] == Verdict::Always);
+            let mut events = self.events.iter().filter(|event| {
+                !event.expert && scene.selectors[event.instructions][op] == Verdict::Always
+            });
             match (events.next(), events.next()) {
                 (Some(first), Some(second)) => {
                     let message =
@@ -223,134 +239,10 @@ impl<'a> Counter<'a> {
             drained_at_calls: record.get("drained_at_calls")?,
             drains_on_switch: record.get("drains_on_switch")?,
             safe_writers: scene.select(record.get("safe_writers")?)?,
+            safe_writers_free: record.get("safe_writers_free")?,
+            freed_by_completion: record.get("freed_by_completion")?,
         })
     }
-}
-
-impl<'a> WaitInstruction<'a> {
-    fn read(scene: &mut Scene<'_, 'a>, record: Record<'a>) -> Result<Self> {
-        let op = record.get::<Record>("op")?.name();
-        let index = scene.vocabulary.operation(op).filter(|&index| {
-            let operation = &scene.vocabulary.operations[index];
-            operation.tags.contains(&"wait") && operation.dwords("imm").is_some()
-        });
-        let not_a_wait =
-            || record.error(format!("`{op}` needs the tag `wait` and an `imm` operand"));
-        scene.require_operation(index.ok_or_else(not_a_wait)?, record.span_of("op"))?;
-
-        let mut wait = WaitInstruction { op, ones: 0, pieces: Vec::new() };
-        match record
-            .get::<Option<&Expr>>("layout")?
-            .filter(|layout| !matches!(layout.kind, ExprKind::Unset))
-        {
-            Some(layout) => wait.read_layout(scene, record, layout)?,
-            None => wait.read_syntax(scene, record)?,
-        }
-        for counter in wait.counters() {
-            let width: u32 = scene.own("Counter", counter, record.span())?.get("width")?;
-            let mut bits: Vec<_> = wait
-                .pieces_of(counter)
-                .flat_map(|piece| piece.from..piece.from + piece.width)
-                .collect();
-            bits.sort_unstable();
-            if !bits.into_iter().eq(0..width) {
-                let message = format!(
-                    "on `{}`, `{op}` must hold each of the {width} bits of `{counter}` once",
-                    scene.processor.name
-                );
-                return Err(record.error(message));
-            }
-        }
-        Ok(wait)
-    }
-
-    /// Takes the fields from the operand's syntax, where each name ends with that of a counter.
-    fn read_syntax(&mut self, scene: &Scene<'_, 'a>, record: Record<'a>) -> Result<()> {
-        let counters = scene.members("Counter");
-        for (name, mut mask) in scene.isa.immediate_fields(scene.processor, self.op) {
-            let named = counters
-                .iter()
-                .map(|counter| counter.name())
-                .filter(|counter| name.ends_with(counter));
-            let counter = named.max_by_key(|counter| counter.len()).ok_or_else(|| {
-                record.error(format!(
-                    "`{}` has no counter for the field `{name}`",
-                    scene.processor.name
-                ))
-            })?;
-            let mut from = 0;
-            mask &= (1 << IMMEDIATE_BITS) - 1;
-            while mask != 0 {
-                let at = mask.trailing_zeros();
-                let width = (mask >> at).trailing_ones();
-                self.pieces.push(Piece { counter, from, at, width });
-                mask &= u32::MAX << (at + width);
-                from += width;
-            }
-        }
-        match self.pieces.is_empty() {
-            true => Err(record
-                .error(format!("the syntax of `{}` names no counter: give a `layout`", self.op))),
-            false => Ok(()),
-        }
-    }
-
-    fn read_layout(
-        &mut self,
-        scene: &Scene<'_, 'a>,
-        record: Record<'a>,
-        layout: &Expr,
-    ) -> Result<()> {
-        let parts = match &layout.kind {
-            ExprKind::Concat(parts) => &parts[..],
-            _ => std::slice::from_ref(layout),
-        };
-        let mut at = 0;
-        for part in parts.iter().rev() {
-            let (value, slice) = match &part.kind {
-                ExprKind::Slice { value, high, low } => {
-                    (&**value, Some((*low, high.saturating_sub(*low) + 1)))
-                }
-                _ => (part, None),
-            };
-            let (from, width) = match slice {
-                Some(slice) => slice,
-                None => (0, counter_named(scene, value)?.get("width")?),
-            };
-            if from.max(width) > IMMEDIATE_BITS || at + width > IMMEDIATE_BITS {
-                return Err(record
-                    .error_at(layout.span, format!("this is wider than {IMMEDIATE_BITS} bits")));
-            }
-            match value.kind {
-                ExprKind::Int(bits) => {
-                    self.ones |= ((bits >> from & ((1 << width) - 1)) << at) as u16
-                }
-                _ => self.pieces.push(Piece {
-                    counter: counter_named(scene, value)?.name(),
-                    from,
-                    at,
-                    width,
-                }),
-            }
-            at += width;
-        }
-        Ok(())
-    }
-
-    pub fn counters(&self) -> Vec<&'a str> {
-        let mut counters: Vec<_> = self.pieces.iter().map(|piece| piece.counter).collect();
-        counters.sort_unstable();
-        counters.dedup();
-        counters
-    }
-
-    pub fn pieces_of(&self, counter: &str) -> impl Iterator<Item = &Piece<'a>> {
-        self.pieces.iter().filter(move |piece| piece.counter == counter)
-    }
-}
-
-fn counter_named<'a>(scene: &Scene<'_, 'a>, expr: &Expr) -> Result<Record<'a>> {
-    scene.own("Counter", scene.vocabulary.counter(expr)?, expr.span)
 }
 
 impl<'a> Event<'a> {
@@ -362,18 +254,18 @@ impl<'a> Event<'a> {
             queue: Some(record.get("order")?).filter(|&order| order != "unordered"),
             writes_in_order: record.get("writes_in_order")?,
             disorders_all: record.get("disorders_all")?,
+            uncounted: scene.own_names("Counter", record, "uncounted")?,
+            weight: record.get("weight")?,
+            expert: record.get("expert")?,
         })
     }
 }
 
 impl<'a> ImpliedWait<'a> {
     fn read(scene: &mut Scene<'_, 'a>, record: Record<'a>) -> Result<Self> {
-        let own = |field| {
-            scene.own("Counter", record.get::<Record>(field)?.name(), record.span_of(field))
-        };
         Ok(ImpliedWait {
-            counter: own("counter")?.name(),
-            implied: own("implied")?.name(),
+            counter: scene.own_name("Counter", record, "counter")?,
+            implied: scene.own_name("Counter", record, "implied")?,
             unless: scene.own_names("Counter", record, "unless")?,
         })
     }
@@ -381,14 +273,11 @@ impl<'a> ImpliedWait<'a> {
 
 impl<'a> AsyncStage<'a> {
     fn read(scene: &mut Scene<'_, 'a>, record: Record<'a>) -> Result<Self> {
-        let own = |class, field| {
-            scene.own(class, record.get::<Record>(field)?.name(), record.span_of(field))
-        };
         Ok(AsyncStage {
             record,
             bit: record.get("bit")?,
-            event: own("Event", "event")?.name(),
-            counter: own("Counter", "counter")?.name(),
+            event: scene.own_name("Event", record, "event")?,
+            counter: scene.own_name("Counter", record, "counter")?,
             shares_queue: record.get("shares_queue")?,
         })
     }
@@ -402,6 +291,31 @@ impl<'a> Dependence<'a> {
             events: scene.own_names("Event", record, "events")?,
             counters: scene.own_names("Counter", record, "counters")?,
             if_aliased: record.get("if_aliased")?,
+            advisory: record.get("advisory")?,
+            source: record.get("source")?,
+        })
+    }
+}
+
+impl<'a> Exemption<'a> {
+    fn read(scene: &mut Scene<'_, 'a>, record: Record<'a>) -> Result<Self> {
+        Ok(Exemption {
+            record,
+            instructions: scene.select(record.get("instructions")?)?,
+            event: scene.own_name("Event", record, "event")?,
+            counter: scene.own_name("Counter", record, "counter")?,
+        })
+    }
+}
+
+impl<'a> ImplicitWait<'a> {
+    fn read(scene: &mut Scene<'_, 'a>, record: Record<'a>) -> Result<Self> {
+        Ok(ImplicitWait {
+            record,
+            instructions: scene.select(record.get("instructions")?)?,
+            counters: scene.own_names("Counter", record, "counters")?,
+            events: scene.own_names("Event", record, "events")?,
+            source: record.get("source")?,
         })
     }
 }

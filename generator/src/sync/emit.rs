@@ -100,6 +100,11 @@ pub(super) fn counter_set(names: &[&str]) -> TokenStream {
     quote!(const { Counters::of(&[#(Counter::#names),*]) })
 }
 
+/// The doc comment of a rule on one line, for a finding to quote.
+pub(super) fn summary(record: Record) -> String {
+    record.doc().split_whitespace().collect::<Vec<_>>().join(" ")
+}
+
 pub(super) fn cache_bits(settings: &[Setting]) -> TokenStream {
     let names = settings.iter().map(|setting| camel(setting.modifier));
     let values = settings.iter().map(|setting| setting.value);

@@ -1,11 +1,12 @@
 //! Writes each processor's counter tables, ordering test, and wait encoder and decoder.
 
 use proc_macro2::TokenStream;
-use quote::quote;
+use quote::{ToTokens, quote};
 
 use super::Synchronization;
-use super::counters::{AsyncStage, Counter, CounterModel, Event, WaitInstruction};
-use super::emit::counter_set;
+use super::counters::{AsyncStage, Counter, CounterModel, Event};
+use super::emit::{counter_set, summary};
+use super::wait_instruction::WaitInstruction;
 use crate::rust::{camel, int};
 
 impl Synchronization<'_> {
@@ -50,36 +51,49 @@ impl Synchronization<'_> {
     }
 
     fn counter_table(&self, model: &CounterModel) -> TokenStream {
-        let first_writers = model.events.len() + model.dependences.len();
-        let counters = model.raised().into_iter().enumerate().map(|(index, counter)| {
-            let (name, locks) = (camel(counter.record.name()), camel(counter.locks));
-            let (max_wait, safe_writers) = (int((1u8 << counter.width) - 2), int(first_writers + index));
-            let events = event_set(model.events_of(counter));
-            let disordered_by = event_set(model.events_of(counter).filter(|event| event.disorders_all));
-            let drains_around =
-                event_set(model.events_of(counter).filter(|event| counter.drains_on_switch && event.queue.is_none()));
-            quote!(CounterRule {
-                counter: Counter::#name, max_wait: #max_wait, locks: Locked::#locks, events: #events,
-                disordered_by: #disordered_by, drains_around: #drains_around, safe_writers: #safe_writers,
-            })
+        let classes = model.classes();
+        let class = |set| classes.iter().position(|&class| class == set).map(int);
+        let named = |names: &[&str]| {
+            event_set(model.events.iter().filter(|event| names.contains(&event.record.name())))
+        };
+        let counters = model
+            .raised()
+            .into_iter()
+            .map(|counter| counter_rule(model, counter, class(counter.safe_writers)));
+        let [events, expert_events] = [false, true].map(|expert| {
+            model.events.iter().filter(move |event| event.expert == expert).map(event_rule)
         });
-        let events = model.events.iter().map(|event| {
-            let (name, raises, writes_in_order) = (camel(event.record.name()), counter_set(&event.raises), event.writes_in_order);
-            quote!(EventRule { event: Event::#name, raises: #raises, writes_in_order: #writes_in_order })
-        });
+        let expert_switch =
+            model.expert_switch.map(class).map_or(quote!(None), |class| quote!(Some(#class)));
         let waits = model.waits.iter().map(|wait| {
             let (op, counters) = (camel(wait.op), counter_set(&wait.counters()));
             quote!(WaitInstruction { op: Op::#op, counters: #counters })
         });
         let implied = model.implied_waits.iter().map(|rule| {
-            let (counter, implied, unless) = (camel(rule.counter), camel(rule.implied), counter_set(&rule.unless));
+            let (counter, implied) = (camel(rule.counter), camel(rule.implied));
+            let unless = counter_set(&rule.unless);
             quote!(ImpliedWait { counter: Counter::#counter, implied: Counter::#implied, unless: #unless })
         });
-        let dependences = model.dependences.iter().enumerate().map(|(index, rule)| {
-            let (name, class, if_aliased) = (rule.record.name(), int(model.events.len() + index), rule.if_aliased);
-            let events = event_set(model.events.iter().filter(|event| rule.events.contains(&event.record.name())));
-            let counters = counter_set(&rule.counters);
-            quote!(Dependence { name: #name, class: #class, events: #events, counters: #counters, if_aliased: #if_aliased })
+        let dependences = model.dependences.iter().map(|rule| {
+            let (name, summary, class) =
+                (rule.record.name(), summary(rule.record), class(rule.before));
+            let (events, counters) = (named(&rule.events), counter_set(&rule.counters));
+            let (if_aliased, advisory, source) =
+                (rule.if_aliased, rule.advisory, camel(rule.source));
+            quote!(Dependence {
+                name: #name, summary: #summary, class: #class, events: #events, counters: #counters,
+                if_aliased: #if_aliased, advisory: #advisory, source: Evidence::#source,
+            })
+        });
+        let exemptions = model.exemptions.iter().map(|rule| {
+            let (class, event, counter) =
+                (class(rule.instructions), camel(rule.event), camel(rule.counter));
+            quote!(Exemption { class: #class, event: Event::#event, counter: Counter::#counter })
+        });
+        let implicit_waits = model.implicit_waits.iter().map(|rule| {
+            let (class, source) = (class(rule.instructions), camel(rule.source));
+            let (counters, events) = (counter_set(&rule.counters), named(&rule.events));
+            quote!(ImplicitWait { class: #class, counters: #counters, events: #events, source: Evidence::#source })
         });
         let stages = model.raised().into_iter().flat_map(|counter| {
             let stages = model.stages.iter().filter(|stage| stage.counter == counter.record.name());
@@ -88,18 +102,56 @@ impl Synchronization<'_> {
         let drained = model.counters.iter().filter(|counter| counter.drained_at_calls);
         let drained =
             counter_set(&drained.map(|counter| counter.record.name()).collect::<Vec<_>>());
-        let prologue = self.actions(&model.prologue);
+        let prologue = model.prologue.iter().map(|(record, actions)| {
+            let (name, summary, actions) = (record.name(), summary(*record), self.actions(actions));
+            quote!(Prologue { name: #name, summary: #summary, actions: #actions })
+        });
         quote!(CounterTable {
             counters: &[#(#counters),*],
             events: &[#(#events),*],
+            expert_events: &[#(#expert_events),*],
+            expert_switch: #expert_switch,
+            exemptions: &[#(#exemptions),*],
+            implicit_waits: &[#(#implicit_waits),*],
             wait_instructions: &[#(#waits),*],
             implied_waits: &[#(#implied),*],
             dependences: &[#(#dependences),*],
             async_stages: &[#(#stages),*],
             drained_at_calls: #drained,
-            kernel_prologue: #prologue,
+            kernel_prologue: &[#(#prologue),*],
         })
     }
+}
+
+fn counter_rule(
+    model: &CounterModel,
+    counter: &Counter,
+    safe_writers: impl ToTokens,
+) -> TokenStream {
+    let (name, locks) = (camel(counter.record.name()), camel(counter.locks));
+    let max_wait = (1u8 << counter.width) - 2;
+    let events = |wanted: &dyn Fn(&Event) -> bool| {
+        event_set(model.events_of(counter).filter(|event| wanted(event)))
+    };
+    let (all, disordered_by) = (events(&|_| true), events(&|event| event.disorders_all));
+    let drains_around = events(&|event| counter.drains_on_switch && event.queue.is_none());
+    let expert = model.events_of(counter).all(|event| event.expert);
+    let Counter { safe_writers_free, freed_by_completion, .. } = counter;
+    quote!(CounterRule {
+        counter: Counter::#name, max_wait: #max_wait, locks: Locked::#locks, events: #all,
+        disordered_by: #disordered_by, drains_around: #drains_around, safe_writers: #safe_writers,
+        safe_writers_free: #safe_writers_free, expert: #expert, freed_by_completion: #freed_by_completion,
+    })
+}
+
+fn event_rule(event: &Event) -> TokenStream {
+    let name = camel(event.record.name());
+    let (raises, uncounted) = (counter_set(&event.raises), counter_set(&event.uncounted));
+    let Event { writes_in_order, weight, .. } = event;
+    quote!(EventRule {
+        event: Event::#name, raises: #raises, writes_in_order: #writes_in_order,
+        uncounted: #uncounted, weight: #weight,
+    })
 }
 
 fn async_stage(model: &CounterModel, stage: &AsyncStage, counter: &Counter) -> TokenStream {

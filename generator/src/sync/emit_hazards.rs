@@ -4,7 +4,7 @@ use proc_macro2::TokenStream;
 use quote::quote;
 
 use super::Synchronization;
-use super::emit::counter_set;
+use super::emit::{counter_set, summary};
 use super::hazards::{Cure, Hazard, HazardModel, Registers, Step, Usage};
 use super::selector::SelectorId;
 use crate::Condition;
@@ -74,8 +74,10 @@ impl Synchronization<'_> {
         let Hazard { marks, cure_after, assumed_at_calls, .. } = rule;
         let also_wait = counter_set(&rule.also_wait);
         let (name, source) = (rule.record.name(), camel(rule.source));
+        let (summary, source_at_calls) = (summary(rule.record), camel(rule.source_at_calls));
         quote!(Hazard {
             name: #name,
+            summary: #summary,
             steps: &[#(#steps),*],
             until: &[#(#until),*],
             distances: &[#(#distances),*],
@@ -85,6 +87,7 @@ impl Synchronization<'_> {
             also_wait: #also_wait,
             assumed_at_calls: #assumed_at_calls,
             source: Evidence::#source,
+            source_at_calls: Evidence::#source_at_calls,
         })
     }
 }
@@ -123,9 +126,9 @@ fn usage_tokens(usage: &Usage) -> TokenStream {
             let name = camel(name);
             quote!(#name)
         }
-        Usage::Operand(role) => {
-            let role = camel(role);
-            quote!(Operand(Role::#role))
+        Usage::Operand(roles) => {
+            let roles = roles.iter().map(|role| camel(role));
+            quote!(Operand(&[#(Role::#roles),*]))
         }
     }
 }
@@ -134,6 +137,7 @@ fn register_tokens(registers: &Registers) -> TokenStream {
     match registers {
         Registers::It => quote!(It),
         Registers::That => quote!(That),
+        Registers::Marked => quote!(Marked),
         Registers::Fixed(ranges) => {
             let ranges = ranges.iter().map(|(file, range)| {
                 let file = camel(file);
@@ -142,7 +146,7 @@ fn register_tokens(registers: &Registers) -> TokenStream {
                     None => quote!(.with_file(RegisterFile::#file)),
                 }
             });
-            quote!(Fixed(RegisterSet::EMPTY #(#ranges)*))
+            quote!(Fixed(&RegisterSet::EMPTY #(#ranges)*))
         }
     }
 }

@@ -9,9 +9,20 @@ use crate::Condition;
 
 /// As many as the generated `Hazard` can hold.
 const MAX_DISTANCES: usize = 2;
+/// Sets of rules are held in one `u128`.
+const MAX_RULES: usize = 128;
 const MAX_STEPS: usize = 8;
 /// The methods that test registers, named as the generated `Usage` names them.
-const USAGES: [&str; 6] = ["reads", "writes", "touches", "reads_named", "reads_mask", "reads_data"];
+const USAGES: [&str; 8] = [
+    "reads",
+    "writes",
+    "touches",
+    "reads_named",
+    "reads_mask",
+    "reads_data",
+    "reads_accumulator",
+    "reads_factor",
+];
 const OTHER_METHODS: [&str; 6] = ["operand", "pairs", "within", "remember", "same", "differs"];
 const VECTOR_FILES: [&str; 2] = ["vgpr", "agpr"];
 
@@ -35,6 +46,7 @@ pub(super) struct Hazard<'a> {
     pub also_wait: Vec<&'a str>,
     pub assumed_at_calls: bool,
     pub source: &'a str,
+    pub source_at_calls: &'a str,
 }
 
 #[derive(PartialEq)]
@@ -51,13 +63,14 @@ pub(super) struct Step<'a> {
 #[derive(PartialEq)]
 pub(super) enum Usage<'a> {
     Named(&'static str),
-    Operand(&'a str),
+    Operand(Vec<&'a str>),
 }
 
 #[derive(PartialEq)]
 pub(super) enum Registers<'a> {
     It,
     That,
+    Marked,
     Fixed(RegisterRanges<'a>),
 }
 
@@ -78,6 +91,10 @@ impl<'a> HazardModel<'a> {
         rules.retain(|rule| rule.when != Condition::NEVER);
         let model = HazardModel { rules };
         errors.report(scene.check_class_count(model.classes().len().max(model.values().len())));
+        if model.rules.len() > MAX_RULES {
+            let message = format!("a processor has at most {MAX_RULES} hazards");
+            errors.report::<()>(Err(scene.processor.record.error(message)));
+        }
         errors.finish(model)
     }
 
@@ -131,6 +148,7 @@ impl<'a> Hazard<'a> {
             also_wait: scene.own_names("Counter", record, "also_wait")?,
             assumed_at_calls: record.get::<&str>("at_calls")? == "assume",
             source: record.get("source")?,
+            source_at_calls: record.get("source_at_calls")?,
         };
         let states: u8 = record.get("states")?;
         hazard.distances.extend((states > 0).then_some((states, None)));
@@ -195,6 +213,12 @@ impl<'a> Hazard<'a> {
             !uses_it || !first.tests.is_empty(),
             "first",
             "`it` is used, but this selects no registers",
+        )?;
+        self.require(
+            !any_uses(&self.steps, Registers::Marked)
+                && (self.marks || !any_uses(&self.until, Registers::Marked)),
+            "until",
+            "`marked` belongs in the `until` of a rule that `marks`",
         )?;
         let binds_that = middle.iter().any(|step| !step.tests.is_empty() && is_free(step));
         self.require(
@@ -289,7 +313,9 @@ impl<'a> Hazard<'a> {
             }
             Cure::Insert(cure) => {
                 self.require(
-                    self.until.iter().any(|step| is_in(cure.op, step)),
+                    self.until
+                        .iter()
+                        .any(|step| scene.selectors[step.instructions][cure.op] != Verdict::Never),
                     "cure",
                     "this does not end the hazard: it is not in `until`",
                 )?;
@@ -339,13 +365,19 @@ impl<'a> Step<'a> {
         };
         match (method, &args[..]) {
             ("operand", [role, registers]) => {
-                let role = scene.vocabulary.member("Role", &role.value)?;
-                step.tests.push((Usage::Operand(role), Registers::read(scene, registers)?));
+                step.tests.push((
+                    Usage::Operand(roles(scene, &role.value)?),
+                    Registers::read(scene, registers)?,
+                ));
             }
             ("pairs", []) => step.pairs = true,
             ("within", [count]) => step.within = Some(as_distance(&count.value)?),
             ("remember" | "same" | "differs", [value]) if step.key.is_none() => {
                 step.key = Some((method, number(&value.value, scene.vocabulary)?.to_string()));
+            }
+            ("remember" | "same" | "differs", [high, low]) if step.key.is_none() => {
+                let [high, low] = [high, low].map(|value| number(&value.value, scene.vocabulary));
+                step.key = Some((method, format!("({}) << 32 ^ ({})", high?, low?)));
             }
             (_, [registers]) if USAGES.contains(&method) => {
                 step.tests.push((Usage::Named(method), Registers::read(scene, registers)?));
@@ -370,8 +402,19 @@ impl<'a> Registers<'a> {
         match argument.value.as_name() {
             Some("it") => Ok(Registers::It),
             Some("that") => Ok(Registers::That),
+            Some("marked") => Ok(Registers::Marked),
             _ => Ok(Registers::Fixed(fixed_registers(scene, &argument.value)?)),
         }
+    }
+}
+
+/// One role, or several joined by `|`.
+fn roles<'a>(scene: &Scene<'_, 'a>, expr: &Expr) -> Result<Vec<&'a str>> {
+    match &expr.kind {
+        ExprKind::Binary(BinaryOp::BitOr, a, b) => {
+            Ok([roles(scene, a)?, roles(scene, b)?].concat())
+        }
+        _ => Ok(vec![scene.vocabulary.member("Role", expr)?]),
     }
 }
 

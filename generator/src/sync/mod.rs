@@ -14,6 +14,7 @@ mod memory;
 mod selector;
 mod sequence;
 mod vocabulary;
+mod wait_instruction;
 
 use gfxc_tdl::{Diagnostics, Record, Result};
 

@@ -302,6 +302,7 @@ pub(super) fn number(expr: &Expr, words: &Vocabulary) -> Result<TokenStream> {
     match as_call(expr) {
         Some(("imm", [])) => Ok(quote!(inst.immediate())),
         Some(("opcode", [])) => Ok(quote!(inst.op() as i64)),
+        Some(("accumulator", [])) => Ok(quote!(inst.register(inst.accumulator()).unwrap_or(-1))),
         Some(("modifier", [modifier])) => {
             let modifier = camel(words.member("Modifier", &modifier.value)?);
             Ok(quote!(i64::from(inst.modifier(Modifier::#modifier).unwrap_or(0))))
@@ -310,9 +311,12 @@ pub(super) fn number(expr: &Expr, words: &Vocabulary) -> Result<TokenStream> {
             let role = camel(words.member("Role", &role.value)?);
             Ok(quote!(inst.register(Role::#role).unwrap_or(-1)))
         }
-        _ => {
-            Err(Diagnostic::error(expr.span, format!("`{expr}` is not a number of an instruction"))
-                .help("write imm, opcode, modifier(name) or register(role), or a slice of one"))
-        }
+        _ => Err(Diagnostic::error(
+            expr.span,
+            format!("`{expr}` is not a number of an instruction"),
+        )
+        .help(
+            "write imm, opcode, accumulator, modifier(name) or register(role), or a slice of one",
+        )),
     }
 }

@@ -178,6 +178,11 @@ impl<'s, 'a> Scene<'s, 'a> {
         member.ok_or_else(|| self.lacks(span, &class.to_lowercase(), name))
     }
 
+    /// The counter or event that a field names, which the processor must have.
+    pub fn own_name(&self, class: &str, record: Record<'a>, field: &str) -> Result<&'a str> {
+        Ok(self.own(class, record.get::<Record>(field)?.name(), record.span_of(field))?.name())
+    }
+
     /// The names in a field that lists counters or events, all of which the processor must have.
     pub fn own_names(&self, class: &str, record: Record<'a>, field: &str) -> Result<Vec<&'a str>> {
         let own =

@@ -1,6 +1,6 @@
 //! Wait counters: which instructions raise them, when they count in order, and how to wait on them.
 
-use super::{Action, Classes, Counter, Event, InstructionView, Locked, generated};
+use super::{Action, Classes, Counter, Event, Evidence, InstructionView, Locked, generated};
 use crate::Target;
 use crate::isa::{Op, set_of};
 
@@ -12,6 +12,14 @@ set_of!(
     /// A set of events.
     Events(u64) of Event
 );
+
+impl std::ops::BitOr for Counters {
+    type Output = Counters;
+
+    fn bitor(self, other: Counters) -> Counters {
+        Counters(self.0 | other.0)
+    }
+}
 
 /// For each counter, the most that it may hold once a wait is over, or no limit.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -108,8 +116,14 @@ pub struct CounterRule {
     pub disordered_by: Events,
     /// Hardware lets it reach zero between one of these events and any other, in either order.
     pub drains_around: Events,
-    /// The class of instructions that may overwrite a locked source.
+    /// The class of instructions that may use a locked register without waiting.
     pub safe_writers: u8,
+    /// LLVM takes such an instruction to free the register for all later ones.
+    pub safe_writers_free: bool,
+    /// It is raised only in the expert mode, and locks only vector registers.
+    pub expert: bool,
+    /// An instruction that is known to be done no longer holds its sources.
+    pub freed_by_completion: bool,
 }
 
 #[derive(Debug)]
@@ -118,6 +132,10 @@ pub struct EventRule {
     pub raises: Counters,
     /// Two such instructions write their results in order.
     pub writes_in_order: bool,
+    /// Those of `raises` on which LLVM does not count it.
+    pub uncounted: Counters,
+    /// By how much it raises a counter, according to releases of LLVM later than 22.
+    pub weight: u32,
 }
 
 /// An instruction that waits.
@@ -140,12 +158,43 @@ pub struct ImpliedWait {
 #[derive(Debug)]
 pub struct Dependence {
     pub name: &'static str,
+    /// Why, as a sentence.
+    pub summary: &'static str,
     pub class: u8,
     pub events: Events,
     /// Every event on these counters must be over too.
     pub counters: Counters,
     /// It matters only if addresses overlap, which machine code does not show.
     pub if_aliased: bool,
+    /// Only the program's author knows whether it is needed, so the compiler adds no wait.
+    pub advisory: bool,
+    pub source: Evidence,
+}
+
+/// LLVM lets the instructions of a class overwrite or outlast an event without waiting on a counter.
+#[derive(Debug)]
+pub struct Exemption {
+    pub class: u8,
+    pub event: Event,
+    pub counter: Counter,
+}
+
+/// The instructions of a class wait by themselves until some counters are zero and some events over.
+#[derive(Debug)]
+pub struct ImplicitWait {
+    pub class: u8,
+    pub counters: Counters,
+    pub events: Events,
+    pub source: Evidence,
+}
+
+/// Instructions with which every kernel starts.
+#[derive(Debug)]
+pub struct Prologue {
+    pub name: &'static str,
+    /// Why, as a sentence.
+    pub summary: &'static str,
+    pub actions: &'static [Action],
 }
 
 /// The operations that one bit of an async mark selects.
@@ -164,12 +213,17 @@ pub(super) struct CounterTable {
     pub counters: &'static [CounterRule],
     /// Event `i` is raised by class `i`. The first that fits wins.
     pub events: &'static [EventRule],
+    /// These have the next classes.
+    pub expert_events: &'static [EventRule],
+    pub expert_switch: Option<u8>,
+    pub exemptions: &'static [Exemption],
+    pub implicit_waits: &'static [ImplicitWait],
     pub wait_instructions: &'static [WaitInstruction],
     pub implied_waits: &'static [ImpliedWait],
     pub dependences: &'static [Dependence],
     pub async_stages: &'static [AsyncStage],
     pub drained_at_calls: Counters,
-    pub kernel_prologue: &'static [Action],
+    pub kernel_prologue: &'static [Prologue],
 }
 
 /// The counters of one processor.
@@ -204,6 +258,19 @@ impl CounterModel {
         self.table().dependences
     }
 
+    pub fn exemptions(self) -> &'static [Exemption] {
+        self.table().exemptions
+    }
+
+    pub fn implicit_waits(self) -> &'static [ImplicitWait] {
+        self.table().implicit_waits
+    }
+
+    /// The class of instructions that turn off hardware's own checks, if any can.
+    pub fn expert_switch(self) -> Option<u8> {
+        self.table().expert_switch
+    }
+
     pub fn async_stages(self) -> &'static [AsyncStage] {
         self.table().async_stages
     }
@@ -214,7 +281,7 @@ impl CounterModel {
     }
 
     /// What every kernel starts with.
-    pub fn kernel_prologue(self) -> &'static [Action] {
+    pub fn kernel_prologue(self) -> &'static [Prologue] {
         self.table().kernel_prologue
     }
 
@@ -227,6 +294,13 @@ impl CounterModel {
     #[inline]
     pub fn event(self, classes: Classes) -> Option<&'static EventRule> {
         self.table().events.get(classes.0.trailing_zeros() as usize)
+    }
+
+    /// The event that it raises besides, in a function that turns off hardware's own checks.
+    #[inline]
+    pub fn expert_event(self, classes: Classes) -> Option<&'static EventRule> {
+        let CounterTable { events, expert_events, .. } = self.table();
+        expert_events.get((classes.0 >> events.len()).trailing_zeros() as usize)
     }
 
     /// Whether a wait for more than zero says anything, while `here` are pending on a counter and

@@ -8,6 +8,8 @@ use crate::isa::{Op, Role};
 #[derive(Debug)]
 pub struct Hazard {
     pub name: &'static str,
+    /// What goes wrong, as a sentence.
+    pub summary: &'static str,
     /// At least two. The last is the instruction that needs the cure.
     pub steps: &'static [Step],
     /// Each ends the hazard. One that tests [`Registers::It`] ends it for those registers only.
@@ -25,6 +27,8 @@ pub struct Hazard {
     /// cured before a call or a return.
     pub assumed_at_calls: bool,
     pub source: Evidence,
+    /// Who says that it also holds across a call or a return.
+    pub source_at_calls: Evidence,
 }
 
 impl Hazard {
@@ -63,8 +67,12 @@ pub enum Usage {
     ReadsMask,
     /// Reads as an operand that is not a lane mask.
     ReadsData,
-    /// Has as this operand.
-    Operand(Role),
+    /// Reads as what a product is added to.
+    ReadsAccumulator,
+    /// Reads as any other operand.
+    ReadsFactor,
+    /// Has as one of these operands.
+    Operand(&'static [Role]),
 }
 
 #[derive(Debug)]
@@ -73,7 +81,9 @@ pub enum Registers {
     It,
     /// Those that a middle step selected from a fixed set.
     That,
-    Fixed(RegisterSet),
+    /// Those that bear the mark of the rule.
+    Marked,
+    Fixed(&'static RegisterSet),
 }
 
 /// How a step treats a value of its instruction. Each holds an index for [`HazardModel::value`].
@@ -98,7 +108,7 @@ pub enum Unit {
     Instructions(Step),
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum Cure {
     /// Insert an instruction.
     Insert(Template),

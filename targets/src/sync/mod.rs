@@ -21,8 +21,8 @@ mod generated {
 }
 
 pub use counters::{
-    AsyncStage, CounterModel, CounterRule, Counters, Dependence, EventRule, Events, ImpliedWait,
-    WaitInstruction, Waits,
+    AsyncStage, CounterModel, CounterRule, Counters, Dependence, EventRule, Events, Exemption,
+    ImplicitWait, ImpliedWait, Prologue, WaitInstruction, Waits,
 };
 pub use generated::{AccessTrait, Counter, Event, Evidence, Locked, Scope, Traffic};
 pub use hazards::{
@@ -31,7 +31,7 @@ pub use hazards::{
 pub use memory::{
     AccessPolicy, AuxField, AuxMeaning, CacheBits, FenceHalf, MemoryModel, SyncScope,
 };
-pub use registers::RegisterSet;
+pub use registers::{RegisterSet, RegisterWord};
 
 use crate::isa::{Modifier, Op, RegisterFile, Role};
 
@@ -48,6 +48,8 @@ pub trait InstructionView {
     fn immediate(&self) -> i64;
     /// A number that is equal for equal register ranges, if the operand is a register.
     fn register(&self, role: Role) -> Option<i64>;
+    /// The operand to which a product is added: the result itself, if that is read.
+    fn accumulator(&self) -> Role;
     /// Whether the operand is the high half of its register.
     fn is_high(&self, role: Role) -> bool;
     /// Whether it writes a register that it reads.
@@ -76,7 +78,7 @@ pub enum Action {
 }
 
 /// An instruction that a rule inserts.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Template {
     pub op: Op,
     pub operands: &'static [Argument],
@@ -84,7 +86,7 @@ pub struct Template {
 }
 
 /// An operand of a [`Template`].
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Argument {
     Constant(i64),
     Register {

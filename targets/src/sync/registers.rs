@@ -1,62 +1,133 @@
 //! Sets of 32-bit registers, with one bit for each register of every file.
 
-use std::ops::{BitAnd, BitOr, BitOrAssign, Range, Sub};
-
 use crate::isa::RegisterFile;
-
-const WORDS: usize = RegisterSet::SLOTS.div_ceil(64);
 
 /// The slots given to a file. Even, so that aligned pairs of registers are aligned pairs of slots.
 /// Higher indices wrap around, which can only make two registers seem to overlap.
 const fn capacity(file: RegisterFile) -> usize {
     match file {
-        RegisterFile::Vgpr | RegisterFile::Agpr => 256,
+        RegisterFile::Vgpr => 1024,
+        RegisterFile::Agpr => 256,
         RegisterFile::Sgpr => 128,
         RegisterFile::Ttmp => 16,
         _ => 2,
     }
 }
 
-/// The first slot of each file, then the number of slots.
+/// The first slot of each file, then the number of slots. Small files come first, so that most
+/// functions use only low slots, and large ones start at a word.
 const STARTS: [usize; RegisterFile::ALL.len() + 1] = {
-    let (mut starts, mut file) = ([0; RegisterFile::ALL.len() + 1], 0);
-    while file < RegisterFile::ALL.len() {
-        starts[file + 1] = starts[file] + capacity(RegisterFile::ALL[file]);
-        file += 1;
+    let (mut starts, mut next, mut size) = ([0; RegisterFile::ALL.len() + 1], 0usize, 1);
+    while size <= capacity(RegisterFile::Vgpr) {
+        let mut file = 0;
+        while file < RegisterFile::ALL.len() {
+            if capacity(RegisterFile::ALL[file]) == size {
+                starts[file] = next.next_multiple_of(if size < 64 { size } else { 64 });
+                next = starts[file] + size;
+            }
+            file += 1;
+        }
+        size *= 2;
     }
+    starts[RegisterFile::ALL.len()] = next;
     starts
 };
 
-/// A set of registers. Each has a slot: a number below [`RegisterSet::SLOTS`].
+/// Some registers among 64 neighbouring slots. An instruction uses few such words.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct RegisterSet([u64; WORDS]);
+pub struct RegisterWord {
+    pub index: u8,
+    pub bits: u64,
+}
+
+impl RegisterWord {
+    /// Calls `add` with the words that hold `count` registers of `file`, from `index` on.
+    #[inline]
+    pub fn split(file: RegisterFile, mut index: usize, count: usize, mut add: impl FnMut(Self)) {
+        let end = index + count.min(capacity(file));
+        while index < end {
+            let slot = RegisterSet::slot(file, index);
+            let length = (end - index).min(64 - slot % 64);
+            add(RegisterWord {
+                index: (slot / 64) as u8,
+                bits: u64::MAX >> (64 - length) << (slot % 64),
+            });
+            index += length;
+        }
+    }
+
+    #[inline]
+    pub fn is_empty(self) -> bool {
+        self.bits == 0
+    }
+
+    #[must_use]
+    #[inline]
+    pub fn only(self, bits: u64) -> RegisterWord {
+        RegisterWord { bits: self.bits & bits, ..self }
+    }
+
+    /// The aligned pairs of which it holds either half.
+    #[must_use]
+    pub fn pairs(self) -> RegisterWord {
+        const EVEN: u64 = u64::MAX / 3;
+        RegisterWord { bits: ((self.bits | self.bits >> 1) & EVEN) * 3, ..self }
+    }
+
+    /// Its slots, in rising order.
+    #[inline]
+    pub fn slots(mut self) -> impl Iterator<Item = usize> {
+        std::iter::from_fn(move || {
+            let bit = (self.bits != 0).then(|| self.bits.trailing_zeros() as usize)?;
+            self.bits &= self.bits - 1;
+            Some(usize::from(self.index) * 64 + bit)
+        })
+    }
+}
+
+/// A set of registers. Each has a slot: a number below [`RegisterSet::SLOTS`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct RegisterSet([u64; Self::SLOTS / 64]);
 
 impl RegisterSet {
     pub const SLOTS: usize = STARTS[RegisterFile::ALL.len()];
-    pub const EMPTY: RegisterSet = RegisterSet([0; WORDS]);
-    pub const ALL: RegisterSet = RegisterSet([u64::MAX; WORDS]);
+    pub const EMPTY: RegisterSet = RegisterSet([0; Self::SLOTS / 64]);
+    pub const VECTOR: RegisterSet =
+        Self::EMPTY.with_file(RegisterFile::Vgpr).with_file(RegisterFile::Agpr);
+
+    #[inline]
+    const fn slot(file: RegisterFile, index: usize) -> usize {
+        STARTS[file as usize] + (index & (capacity(file) - 1))
+    }
+
+    /// The file of the register in `slot`, and its index there.
+    pub fn register_in(slot: usize) -> Option<(RegisterFile, u16)> {
+        RegisterFile::ALL.into_iter().find_map(|file| {
+            let index = slot.checked_sub(STARTS[file as usize])?;
+            (index < capacity(file)).then_some((file, index as u16))
+        })
+    }
 
     /// These registers and `count` more, from `index` on in `file`.
     #[must_use]
-    pub const fn with(mut self, file: RegisterFile, index: usize, count: usize) -> RegisterSet {
-        self.insert(file, index, count);
+    pub const fn with(mut self, file: RegisterFile, index: usize, mut count: usize) -> RegisterSet {
+        while count > 0 {
+            count -= 1;
+            self.insert_slot(Self::slot(file, index + count));
+        }
         self
     }
 
     /// These registers and all of `file`.
     #[must_use]
-    pub const fn with_file(self, file: RegisterFile) -> RegisterSet {
-        self.with(file, 0, capacity(file))
-    }
-
-    #[inline]
-    pub const fn insert(&mut self, file: RegisterFile, mut index: usize, count: usize) {
-        let end = index + count;
-        while index < end {
-            let slot = STARTS[file as usize] + (index & (capacity(file) - 1));
-            self.insert_slot(slot);
-            index += 1;
+    pub const fn with_file(mut self, file: RegisterFile) -> RegisterSet {
+        let (mut slot, size) = (STARTS[file as usize], capacity(file));
+        while slot < STARTS[file as usize] + size {
+            self.0[slot / 64] |=
+                if size < 64 { ((1 << size) - 1) << (slot % 64) } else { u64::MAX };
+            slot += 64;
         }
+        self
     }
 
     #[inline]
@@ -65,82 +136,20 @@ impl RegisterSet {
     }
 
     #[inline]
-    pub fn contains(&self, slot: usize) -> bool {
-        self.0[slot / 64] >> (slot % 64) & 1 != 0
+    pub fn remove(&mut self, word: RegisterWord) {
+        self.0[usize::from(word.index)] &= !word.bits;
     }
 
+    /// The registers of `word` that it holds.
     #[inline]
-    pub fn is_empty(&self) -> bool {
-        self.0.iter().fold(0, |any, word| any | word) == 0
+    pub fn among(&self, word: RegisterWord) -> RegisterWord {
+        word.only(self.0[usize::from(word.index)])
     }
 
-    /// Its slots, in rising order.
+    /// Its words that hold anything, in rising order.
     #[inline]
-    pub fn slots(self) -> impl Iterator<Item = usize> {
-        let (mut index, mut word) = (0, self.0[0]);
-        std::iter::from_fn(move || {
-            while word == 0 {
-                index += 1;
-                word = *self.0.get(index)?;
-            }
-            let bit = word.trailing_zeros() as usize;
-            word &= word - 1;
-            Some(index * 64 + bit)
-        })
-    }
-
-    /// The smallest range of slots that holds it.
-    pub fn extent(self) -> Range<usize> {
-        let first = self.slots().next().unwrap_or(0);
-        first..self.slots().last().map_or(first, |last| last + 1)
-    }
-
-    /// The aligned pairs of which it holds either half.
-    #[must_use]
-    pub fn pairs(self) -> RegisterSet {
-        const EVEN: u64 = u64::MAX / 3;
-        RegisterSet(self.0.map(|word| ((word | word >> 1) & EVEN) * 3))
-    }
-
-    #[inline]
-    fn zip(mut self, other: RegisterSet, combine: impl Fn(u64, u64) -> u64) -> RegisterSet {
-        for (word, other) in self.0.iter_mut().zip(other.0) {
-            *word = combine(*word, other);
-        }
-        self
-    }
-}
-
-impl BitOr for RegisterSet {
-    type Output = RegisterSet;
-
-    #[inline]
-    fn bitor(self, other: RegisterSet) -> RegisterSet {
-        self.zip(other, |a, b| a | b)
-    }
-}
-
-impl BitOrAssign for RegisterSet {
-    #[inline]
-    fn bitor_assign(&mut self, other: RegisterSet) {
-        *self = *self | other;
-    }
-}
-
-impl BitAnd for RegisterSet {
-    type Output = RegisterSet;
-
-    #[inline]
-    fn bitand(self, other: RegisterSet) -> RegisterSet {
-        self.zip(other, |a, b| a & b)
-    }
-}
-
-impl Sub for RegisterSet {
-    type Output = RegisterSet;
-
-    #[inline]
-    fn sub(self, other: RegisterSet) -> RegisterSet {
-        self.zip(other, |a, b| a & !b)
+    pub fn words(&self) -> impl Iterator<Item = RegisterWord> + '_ {
+        let words = (0..).zip(&self.0).map(|(index, &bits)| RegisterWord { index, bits });
+        words.filter(|word| !word.is_empty())
     }
 }

@@ -6,17 +6,19 @@
 
 mod threats;
 
-use gfxc_mc::{Code, Inst};
+use gfxc_mc::{Code, Inst, Reg};
 use gfxc_targets::Target;
 use gfxc_targets::isa::Flow;
-use gfxc_targets::sync::{Classes, Cure, Hazard, HazardModel, Waits};
+use gfxc_targets::sync::{Classes, Cure, Hazard, HazardModel, RegisterWord, Waits};
 use smallvec::SmallVec;
 
 use crate::edit::Editor;
-use crate::flow::{self, Analysis};
+use crate::flow::{self, Analysis, InstId, Issue, Routine};
+use crate::footprint::register_in;
+use crate::strictness::Strictness;
 use crate::view::View;
 use crate::{FunctionKind, make, waits_of};
-use threats::{Subject, Threat, Threats};
+use threats::{Rule, Subject, Threat, Threats};
 
 /// More cures than one instruction can need. It stops rules whose cures restart each other.
 const MAX_CURES: usize = 64;
@@ -28,59 +30,22 @@ pub struct FoundHazard {
     /// The instruction that completes the hazard.
     pub position: usize,
     pub rule: &'static Hazard,
-    /// It goes before that instruction, or after it if the rule says so.
     pub cure: Inst,
+    /// The position before which the cure goes.
+    pub place: usize,
+    pub(crate) origin: InstId,
+    /// One that links the two instructions.
+    pub(crate) register: Option<Reg>,
 }
 
 /// The hazards of `code`, each found as if the earlier ones had been cured.
 pub fn find_hazards(target: &Target, code: &Code, kind: FunctionKind) -> Vec<FoundHazard> {
-    let model = HazardModel::of(target);
-    let classify = |inst: &Inst| model.classify(&View { target, inst });
-    let mut starts = Vec::with_capacity(code.blocks.len());
-    let mut classes = Vec::with_capacity(code.blocks.iter().map(|block| block.insts.len()).sum());
-    let mut crosses_calls = kind == FunctionKind::Callable;
-    for block in &code.blocks {
-        starts.push(classes.len());
-        classes.extend(block.insts.iter().map(classify));
-        crosses_calls |= block.insts.iter().any(leaves_function);
-    }
+    find(&Routine::compiled(target, code, kind))
+}
 
-    let mut rules: Vec<_> = model.rules(target).collect();
-    let cures = rules.iter().flat_map(|rule| cure_of(target, rule, None, 1));
-    let cures = cures.map(|cure| classify(&cure));
-    let present = Classes(classes.iter().copied().chain(cures).fold(0, |all, own| all | own.0));
-    rules.retain(|rule| {
-        // Across a call, the start of a hazard may be assumed, and its end may come on the other side.
-        let needed = match (crosses_calls, rule.assumed_at_calls) {
-            (false, _) => rule.steps,
-            (true, true) => &rule.steps[1..2],
-            (true, false) => &rule.steps[..1],
-        };
-        needed.iter().all(|step| present.contains(step.class))
-    });
-    if rules.is_empty() {
-        return Vec::new();
-    }
-
-    let mut assumed = Threats::default();
-    for rule in rules.iter().filter(|rule| rule.assumed_at_calls) {
-        assumed.add(Threat::assumed(rule));
-    }
-    let entry = if kind == FunctionKind::Callable { assumed.clone() } else { Threats::default() };
-    let mut finder = HazardFinder {
-        target,
-        model,
-        rules,
-        starts,
-        classes,
-        assumed,
-        threats: Threats::default(),
-        arisen: Vec::new(),
-        block: 0,
-        position: 0,
-        previous: None,
-    };
-    flow::solve(code, &mut finder, entry)
+pub(crate) fn find(routine: &Routine) -> Vec<FoundHazard> {
+    let mut finder = HazardFinder::new(routine);
+    if finder.rules.is_empty() { Vec::new() } else { flow::solve(routine, &mut finder).findings }
 }
 
 /// Inserts the cure of every hazard. Counter waits should be in place already.
@@ -95,13 +60,9 @@ pub(crate) fn cure(target: &Target, code: &mut Code, kind: FunctionKind) -> Vec<
         let block = &mut code.blocks[hazards[0].block];
         let mut editor = Editor::new(&block.insts, hazards.len());
         for found in hazards {
-            let place = found.position + usize::from(found.rule.cure_after);
-            let joins_next = found.rule.cure_after
-                && block
-                    .insts
-                    .get(place)
-                    .is_some_and(|next| merged(target, next, &found.cure).is_some());
-            editor.keep_until(place + usize::from(joins_next));
+            let next = block.insts.get(found.place).filter(|_| found.rule.cure_after);
+            let joins_next = next.is_some_and(|next| merged(target, next, &found.cure).is_some());
+            editor.keep_until(found.place + usize::from(joins_next));
             match editor
                 .new
                 .last_mut()
@@ -117,7 +78,7 @@ pub(crate) fn cure(target: &Target, code: &mut Code, kind: FunctionKind) -> Vec<
 }
 
 /// One wait that does the work of two, if they are the same operation.
-fn merged(target: &Target, first: &Inst, second: &Inst) -> Option<Inst> {
+pub(crate) fn merged(target: &Target, first: &Inst, second: &Inst) -> Option<Inst> {
     let both = waits_of(target, first)?.and(waits_of(target, second)?);
     let mut waits = make::wait_instructions(target, both);
     waits
@@ -125,92 +86,159 @@ fn merged(target: &Target, first: &Inst, second: &Inst) -> Option<Inst> {
         .filter(|wait| wait.op == first.op && wait.op == second.op && waits.next().is_none())
 }
 
-fn leaves_function(inst: &Inst) -> bool {
-    matches!(inst.op.info().flow, Flow::Call | Flow::Indirect)
+fn leaves_function(flow: Flow) -> bool {
+    matches!(flow, Flow::Call | Flow::Indirect)
 }
 
-/// What to insert for `rule`, with `distance` still to be covered before `protected`.
-fn cure_of(
-    target: &Target,
-    rule: &Hazard,
-    protected: Option<&Inst>,
-    distance: u8,
-) -> SmallVec<[Inst; 1]> {
-    match &rule.cure {
-        Cure::Insert(template) => [make::instantiate(target, template, protected)].into(),
-        Cure::Wait(counters) => {
-            make::wait_instructions(target, Waits::zero(*counters).and(Waits::zero(rule.also_wait)))
-                .collect()
-        }
-        Cure::Pad(op) => [make::padding(target, *op, distance)].into(),
+/// The rules that `routine` could break.
+fn rules_for(routine: &Routine, model: HazardModel) -> Vec<Rule> {
+    let Routine { target, strictness, .. } = *routine;
+    let (mut present, mut has_calls) = (0, routine.kind == FunctionKind::Callable);
+    for inst in routine.insts() {
+        present |= model.classify(&View::new(target, inst)).0;
+        has_calls |= leaves_function(inst.op.info().flow);
     }
+    let hazards = || model.rules(target).filter(|rule| Strictness::of(rule.source) <= strictness);
+    let mut cures = Vec::new();
+    for cure in hazards().map(|rule| &rule.cure) {
+        if !cures.contains(&cure) {
+            cures.push(cure);
+        }
+    }
+    for cure in cures.into_iter().flat_map(|cure| make::cure(target, cure, None, 1)) {
+        present |= model.classify(&View::new(target, &cure)).0;
+    }
+    let rules = hazards().map(|hazard| {
+        Rule::new(hazard, has_calls && Strictness::of(hazard.source_at_calls) <= strictness)
+    });
+    let can_occur = |rule: &Rule| {
+        // Across a call, the start of a hazard may be assumed, and its end may come on the other side.
+        let needed = match (rule.crosses_calls, rule.hazard.assumed_at_calls) {
+            (false, _) => rule.hazard.steps,
+            (true, true) => &rule.hazard.steps[1..2],
+            (true, false) => &rule.hazard.steps[..1],
+        };
+        needed.iter().all(|step| Classes(present).contains(step.class))
+    };
+    rules.filter(can_occur).collect()
 }
 
-struct HazardFinder<'a> {
-    target: &'a Target,
+/// A threat that an instruction would complete or let escape, and the registers concerned.
+type Strike = (Threat, Option<RegisterWord>);
+
+pub(crate) struct HazardFinder<'a> {
+    routine: Routine<'a>,
     model: HazardModel,
-    rules: Vec<&'static Hazard>,
-    /// Where each block's instructions start in `classes`.
-    starts: Vec<usize>,
-    classes: Vec<Classes>,
+    rules: Vec<Rule>,
     /// The threats at a function's entry and after a call.
     assumed: Threats,
     threats: Threats,
     arisen: Vec<Threat>,
     block: usize,
+    /// The position of the instruction at hand, and that at which its cures go.
     position: usize,
+    place: usize,
     /// The wait that the block ends with so far, into which a cure would be merged.
     previous: Option<Inst>,
+    /// How many more cures the instruction at hand may get.
+    budget: usize,
 }
 
-impl HazardFinder<'_> {
-    /// The threat to cure next before `subject`. Padding comes last, because other cures shorten it.
-    fn most_urgent(&self, subject: &Subject) -> Option<(&'static Hazard, u8)> {
-        let leaves = leaves_function(subject.view.inst);
-        let urgent = self.threats.iter().filter_map(|threat| match threat.strikes(subject) {
-            true if !threat.rule.cure_after => Some((threat.rule, threat.distance_left())),
-            _ if leaves => threat.escapes(subject).map(|rest| (rest.rule, rest.distance_left())),
-            _ => None,
-        });
-        urgent.min_by_key(|&(rule, left)| (matches!(rule.cure, Cure::Pad(_)), u8::MAX - left))
-    }
-
-    /// Cures whatever `subject` would complete, while `budget` lasts.
-    fn protect(&mut self, subject: &Subject, budget: &mut usize, found: &mut Vec<FoundHazard>) {
-        while let Some((rule, left)) = self.most_urgent(subject) {
-            debug_assert!(*budget > 0, "the cure of {} does not end it", rule.name);
-            let Some(rest) = budget.checked_sub(1) else { return };
-            *budget = rest;
-            for cure in cure_of(self.target, rule, Some(subject.view.inst), left) {
-                self.insert(rule, cure, budget, found);
-            }
+impl<'a> HazardFinder<'a> {
+    pub fn new(routine: &Routine<'a>) -> Self {
+        let model = HazardModel::of(routine.target);
+        let rules = rules_for(routine, model);
+        HazardFinder {
+            routine: *routine,
+            model,
+            assumed: Threats::assumed(&rules),
+            rules,
+            threats: Threats::default(),
+            arisen: Vec::new(),
+            block: 0,
+            position: 0,
+            place: 0,
+            previous: None,
+            budget: 0,
         }
     }
 
-    fn insert(
+    fn hazard(&self, threat: &Threat) -> &'static Hazard {
+        self.rules[usize::from(threat.rule)].hazard
+    }
+
+    /// Cures whatever `subject` would complete. Returns the threats whose cure must follow it.
+    fn protect(
         &mut self,
-        rule: &'static Hazard,
-        cure: Inst,
-        budget: &mut usize,
+        subject: &Subject,
+        leaves: bool,
         found: &mut Vec<FoundHazard>,
-    ) {
-        let view = View { target: self.target, inst: &cure };
-        let mut subject = Subject::new(view, self.model, self.model.classify(&view));
-        self.protect(&subject, budget, found);
-        let is_merged =
-            self.previous.is_some_and(|wait| merged(self.target, &wait, &cure).is_some());
-        // A wait that joins another takes no time of its own, and one after may join the next.
-        if is_merged || rule.cure_after {
-            subject.states = 0;
+    ) -> Vec<Strike> {
+        loop {
+            let (mut urgent, mut afterwards) = (SmallVec::<[Strike; 2]>::new(), Vec::new());
+            for threat in self.threats.iter() {
+                let rule = &self.rules[usize::from(threat.rule)];
+                match threat.strike(rule, subject) {
+                    Some(word) if rule.hazard.cure_after => afterwards.push((*threat, Some(word))),
+                    Some(word) => urgent.push((*threat, Some(word))),
+                    None if leaves => {
+                        urgent.extend(threat.escapes(rule, subject).map(|rest| (rest, None)));
+                    }
+                    None => {}
+                }
+            }
+            // Padding comes last, because other cures shorten it.
+            let order = |(threat, _): &&Strike| {
+                (matches!(self.hazard(threat).cure, Cure::Pad(_)), u8::MAX - threat.distance_left())
+            };
+            let Some(strike) = urgent.iter().min_by_key(order) else { return afterwards };
+            debug_assert!(self.budget > 0, "{} outlasts its cure", self.hazard(&strike.0).name);
+            let Some(rest) = self.budget.checked_sub(1) else { return afterwards };
+            self.budget = rest;
+            self.insert_cure(strike, subject.view.inst, found);
         }
-        self.pass(&subject);
-        found.push(FoundHazard { block: self.block, position: self.position, rule, cure });
+    }
+
+    fn insert_cure(&mut self, strike: &Strike, protected: &Inst, found: &mut Vec<FoundHazard>) {
+        let (&(threat, registers), target) = (strike, self.routine.target);
+        let rule = self.hazard(&threat);
+        let widened;
+        let cure = match rule.cure {
+            Cure::Wait(counters) if self.routine.strictness > Strictness::Agreed => {
+                widened = Cure::Wait(counters | rule.also_wait);
+                &widened
+            }
+            _ => &rule.cure,
+        };
+        for cure in make::cure(target, cure, Some(protected), threat.distance_left()) {
+            let mut subject = Subject::new(View::new(target, &cure), self.model, InstId::UNKNOWN);
+            self.protect(&subject, false, found);
+            let is_merged =
+                self.previous.is_some_and(|wait| merged(target, &wait, &cure).is_some());
+            // A wait that joins another takes no time of its own, and one after may join the next.
+            if is_merged || rule.cure_after {
+                subject.states = 0;
+            }
+            self.pass(&subject);
+            found.push(FoundHazard {
+                block: self.block,
+                position: self.position,
+                rule,
+                cure,
+                place: self.place,
+                origin: threat.origin,
+                register: registers.and_then(|word| register_in(word.slots().next()?)),
+            });
+        }
     }
 
     fn pass(&mut self, subject: &Subject) {
         let inst = subject.view.inst;
         self.threats.pass(&self.rules, subject, &mut self.arisen);
-        self.previous = waits_of(self.target, inst).map(|_| *inst);
+        match waits_of(self.routine.target, inst) {
+            Some(_) => self.previous = Some(*inst),
+            None => self.previous = None,
+        }
     }
 }
 
@@ -218,47 +246,50 @@ impl Analysis for HazardFinder<'_> {
     type State = Threats;
     type Finding = FoundHazard;
 
+    fn initial(&mut self) -> Threats {
+        match self.routine.kind {
+            FunctionKind::Callable => self.assumed.clone(),
+            FunctionKind::Kernel => Threats::default(),
+        }
+    }
+
     fn enter(&mut self, block: usize, state: &Threats) {
         self.block = block;
         self.previous = None;
         self.threats.set(state);
     }
 
-    fn step(&mut self, insts: &[Inst], position: usize, found: &mut Vec<FoundHazard>) {
-        self.position = position;
-        let inst = &insts[position];
-        if inst.marker().is_some() {
+    fn step(&mut self, issue: &Issue, found: &mut Vec<FoundHazard>) {
+        if issue.view.inst.marker().is_some() {
             self.previous = None;
             return;
         }
-        let classes = self.classes[self.starts[self.block] + position];
-        let subject = Subject::new(View { target: self.target, inst }, self.model, classes);
-        let mut budget = MAX_CURES;
-        self.protect(&subject, &mut budget, found);
-
-        let mut cured_after = SmallVec::<[&'static Hazard; 2]>::new();
-        for threat in
-            self.threats.iter().filter(|threat| threat.rule.cure_after && threat.strikes(&subject))
-        {
-            if !cured_after.iter().any(|rule| std::ptr::eq(*rule, threat.rule)) {
-                cured_after.push(threat.rule);
-            }
-        }
-        if inst.op.info().flow == Flow::Call {
+        (self.position, self.place, self.budget) = (issue.position, issue.position, MAX_CURES);
+        let id = if self.routine.traces { issue.id } else { InstId::UNKNOWN };
+        let subject = Subject::new(issue.view, self.model, id);
+        let mut afterwards = self.protect(&subject, leaves_function(issue.flow), found);
+        if issue.flow == Flow::Call {
             // The callee may have begun anything, before the call's own write and after it.
-            self.threats.set(&self.assumed);
+            self.threats.add_all(&self.assumed);
             self.pass(&subject);
             self.threats.add_all(&self.assumed);
         } else {
             self.pass(&subject);
         }
-        for rule in cured_after {
-            let next = insts.get(position + 1).and_then(|next| waits_of(self.target, next));
-            let is_cured = |next: Waits| matches!(rule.cure, Cure::Wait(counters) if next.covers(Waits::zero(counters)));
-            if !next.is_some_and(is_cured) {
-                for cure in cure_of(self.target, rule, Some(inst), 0) {
-                    self.insert(rule, cure, &mut budget, found);
-                }
+        if afterwards.is_empty() {
+            return;
+        }
+        self.place += issue.view.halves().count();
+        let next = issue.following.first().and_then(|next| waits_of(self.routine.target, next));
+        afterwards.sort_by_key(|(threat, _)| threat.rule);
+        afterwards.dedup_by_key(|(threat, _)| threat.rule);
+        for strike in &afterwards {
+            let is_cured = match (&self.hazard(&strike.0).cure, next) {
+                (Cure::Wait(counters), Some(next)) => next.covers(Waits::zero(*counters)),
+                _ => false,
+            };
+            if !is_cured {
+                self.insert_cure(strike, issue.view.inst, found);
             }
         }
     }

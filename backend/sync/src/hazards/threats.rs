@@ -1,107 +1,161 @@
 //! The hazards that have begun at one point of a function, and how an instruction changes them.
 //!
 //! A threat is a rule whose first steps have matched, with the registers involved and the distances
-//! still to go. Threats that differ only in their registers are kept as one, so there are few.
+//! still to go. It covers one word of registers, so it is small. Threats that differ only in their
+//! registers are kept as one, so there are few.
 
 use gfxc_targets::isa::Op;
 use gfxc_targets::sync::{
-    Classes, Hazard, HazardModel, InstructionView, Key, RegisterSet, Registers, Step, Unit,
+    Classes, Hazard, HazardModel, InstructionView, Key, RegisterTest, RegisterWord, Registers,
+    Step, Unit,
 };
 
-use crate::view::{Footprint, View};
+use crate::flow::InstId;
+use crate::footprint::Footprint;
+use crate::view::View;
+
+/// Stands for `it` in a rule whose first step selects no registers.
+const NO_REGISTER: RegisterWord = RegisterWord { index: u8::MAX, bits: 1 };
+
+/// A rule that applies to the function at hand.
+#[derive(Clone, Copy)]
+pub(super) struct Rule {
+    pub hazard: &'static Hazard,
+    /// Its two ends may be in different functions. Otherwise a call is like any other instruction.
+    pub crosses_calls: bool,
+    first: u8,
+    last: u8,
+    /// The classes that can end it, or take it one step further.
+    changed_by: Classes,
+}
+
+impl Rule {
+    pub fn new(hazard: &'static Hazard, crosses_calls: bool) -> Rule {
+        let [first, middle @ .., last] = hazard.steps else { unreachable!("a rule has two steps") };
+        let changed_by =
+            middle.iter().chain(hazard.until).fold(0, |all, step| all | 1 << step.class);
+        let (first, last) = (first.class, last.class);
+        Rule { hazard, crosses_calls, first, last, changed_by: Classes(changed_by) }
+    }
+}
 
 /// One instruction, with all that the rules ask about it.
-pub(crate) struct Subject<'a> {
+pub(super) struct Subject<'a> {
     pub view: View<'a>,
-    pub model: HazardModel,
-    pub classes: Classes,
-    pub used: Footprint,
+    model: HazardModel,
+    classes: Classes,
+    used: Footprint,
     /// The wait states that it supplies.
     pub states: u8,
+    /// What the threats that it begins will remember.
+    pub id: InstId,
 }
 
 impl<'a> Subject<'a> {
-    pub fn new(view: View<'a>, model: HazardModel, classes: Classes) -> Self {
+    #[inline]
+    pub fn new(view: View<'a>, model: HazardModel, id: InstId) -> Self {
         let extra = match view.inst.op {
             Op::SNop => view.immediate() % i64::from(view.target.facts().max_nop_states.max(1)),
             _ => 0,
         };
-        Subject { view, model, classes, used: view.footprint(), states: extra as u8 + 1 }
+        let classes = view.classes(|half| model.classify(half));
+        Subject { view, model, classes, used: Footprint::of(view), states: extra as u8 + 1, id }
     }
 
-    /// If it fits `step`, the registers that the step's last test selects, or all of them.
+    /// Calls `found` with each word of the registers that `test` selects.
     #[inline]
-    fn select(&self, step: &Step, threat: Option<&Threat>) -> Option<RegisterSet> {
-        if self.classes.contains(step.class) { self.select_registers(step, threat) } else { None }
+    fn select(&self, test: &RegisterTest, threat: &Threat, mut found: impl FnMut(RegisterWord)) {
+        let mut offer = |word: RegisterWord| {
+            if !word.is_empty() {
+                found(word);
+            }
+        };
+        self.used.with(self.view, test.usage, |used| match &test.among {
+            Registers::Fixed(set) => used.iter().for_each(|word| offer(set.among(word))),
+            Registers::It | Registers::Marked => offer(threat.it.only(used.bits(threat.it.index))),
+            Registers::That => offer(threat.that.only(used.bits(threat.that.index))),
+        });
     }
 
-    fn select_registers(&self, step: &Step, threat: Option<&Threat>) -> Option<RegisterSet> {
-        let is_same =
-            |value| Some(self.model.value(value, &self.view)) == threat.map(|threat| threat.key);
+    /// If it fits `step`, calls `found` with each word that the step's last test selects.
+    #[inline]
+    fn fit(&self, step: &Step, threat: &Threat, mut found: impl FnMut(RegisterWord)) {
+        if !self.classes.contains(step.class) {
+            return;
+        }
+        let is_same = |value| self.model.value(value, &self.view) == threat.key;
         match step.key {
-            Key::Same(value) if !is_same(value) => return None,
-            Key::Differs(value) if is_same(value) => return None,
+            Key::Same(value) if !is_same(value) => return,
+            Key::Differs(value) if is_same(value) => return,
             _ => {}
         }
-        let mut selected = RegisterSet::ALL;
-        for test in step.tests {
-            let among = match &test.among {
-                Registers::Fixed(registers) => *registers,
-                Registers::It => threat?.it,
-                Registers::That => threat?.that(),
-            };
-            selected = self.view.registers(test.usage, &self.used) & among;
-            if selected.is_empty() {
-                return None;
-            }
+        let Some((last, earlier)) = step.tests.split_last() else { return found(NO_REGISTER) };
+        let passes = |test| {
+            let mut any = false;
+            self.select(test, threat, |_| any = true);
+            any
+        };
+        if earlier.iter().all(passes) {
+            self.select(last, threat, |word| found(if step.pairs { word.pairs() } else { word }));
         }
-        Some(if step.pairs { selected.pairs() } else { selected })
     }
 
-    /// How much of a distance it covers.
-    fn length(&self, unit: &Unit) -> u8 {
-        match unit {
-            Unit::WaitStates => self.states,
-            Unit::Instructions(step) => self.select(step, None).is_some().into(),
-        }
+    /// One word that it selects, if it fits `step`.
+    #[inline]
+    fn selection(&self, step: &Step, threat: &Threat) -> Option<RegisterWord> {
+        let mut selected = None;
+        self.fit(step, threat, |word| selected = Some(word));
+        selected
     }
 }
 
-fn tests_it(step: &Step) -> bool {
-    step.tests.iter().any(|test| matches!(test.among, Registers::It))
+fn tests(step: &Step, wanted: fn(&Registers) -> bool) -> bool {
+    step.tests.iter().any(|test| wanted(&test.among))
+}
+
+fn is_it(among: &Registers) -> bool {
+    matches!(among, Registers::It)
+}
+
+fn is_marked(among: &Registers) -> bool {
+    matches!(among, Registers::Marked)
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Threat {
-    pub rule: &'static Hazard,
+pub(super) struct Threat {
+    /// An index into the function's rules.
+    pub rule: u8,
     /// The index of the step that it waits for.
     next: u8,
     /// What is left of each of the rule's distances.
-    left: [u8; Hazard::MAX_DISTANCES],
+    left: [u8; 2],
+    /// The instruction that began it, or that took up its mark.
+    pub origin: InstId,
     key: i64,
-    /// The first and the end slot of the registers that a middle step selected.
-    that: (u16, u16),
-    it: RegisterSet,
+    it: RegisterWord,
+    /// The registers that a middle step selected.
+    that: RegisterWord,
 }
 
 impl Threat {
-    /// A threat whose first step has just selected `it`.
-    fn begin(rule: &'static Hazard, it: RegisterSet, key: i64) -> Threat {
+    /// A threat whose first step has just matched, before its registers are known.
+    #[inline]
+    fn begin(rule: usize, hazard: &Hazard, origin: InstId) -> Threat {
         let mut left = [u8::MAX; Hazard::MAX_DISTANCES];
-        for (left, distance) in left.iter_mut().zip(rule.distances) {
+        for (left, distance) in left.iter_mut().zip(hazard.distances) {
             *left = distance.count;
         }
-        left[0] = rule.steps[0].restart.unwrap_or(left[0]);
-        Threat { rule, next: 1, left, key, that: (0, 0), it }
-    }
-
-    /// The worst that the other side of a call can have begun.
-    pub fn assumed(rule: &'static Hazard) -> Threat {
-        let it = match rule.steps[0].tests.last().map(|test| &test.among) {
-            Some(Registers::Fixed(registers)) => *registers,
-            _ => RegisterSet::ALL,
-        };
-        Threat::begin(rule, it, 0)
+        left[0] = hazard.steps[0].restart.unwrap_or(left[0]);
+        let origin = if hazard.marks { InstId::UNKNOWN } else { origin };
+        Threat {
+            rule: rule as u8,
+            next: 1,
+            left,
+            origin,
+            key: 0,
+            it: NO_REGISTER,
+            that: NO_REGISTER,
+        }
     }
 
     /// What is left of its first distance.
@@ -109,39 +163,31 @@ impl Threat {
         self.left[0]
     }
 
-    /// Whether `subject` completes the hazard.
+    /// If `subject` completes the hazard, a word of the registers through which it does.
     #[inline]
-    pub fn strikes(&self, subject: &Subject) -> bool {
-        let next = usize::from(self.next);
-        next + 1 == self.rule.steps.len()
-            && subject.select(&self.rule.steps[next], Some(self)).is_some()
+    pub fn strike(&self, rule: &Rule, subject: &Subject) -> Option<RegisterWord> {
+        let (steps, next) = (rule.hazard.steps, usize::from(self.next));
+        let is_last = subject.classes.contains(rule.last) && next + 1 == steps.len();
+        is_last.then(|| subject.selection(&steps[next], self))?
     }
 
     /// What remains of it after `subject`, a call or a return, if the other side will not assume it.
-    pub fn escapes(&self, subject: &Subject) -> Option<Threat> {
-        let mut after = *self;
-        let is_assumed = self.rule.assumed_at_calls && self.next == 1;
-        (!is_assumed && after.survives(subject) && after.age(|unit| subject.length(unit)))
-            .then_some(after)
+    pub fn escapes(&self, rule: &Rule, subject: &Subject) -> Option<Threat> {
+        let (mut after, hazard) = (*self, rule.hazard);
+        let is_open = rule.crosses_calls && !(hazard.assumed_at_calls && self.next == 1);
+        (is_open && after.survives(hazard, subject) && after.age(hazard, subject)).then_some(after)
     }
 
-    fn that(&self) -> RegisterSet {
-        let mut registers = RegisterSet::EMPTY;
-        (self.that.0..self.that.1).for_each(|slot| registers.insert_slot(slot.into()));
-        registers
-    }
-
-    fn is_mark(&self) -> bool {
-        self.rule.marks && self.next == 1
+    fn is_mark(&self, hazard: &Hazard) -> bool {
+        hazard.marks && self.next == 1
     }
 
     /// Applies the rule's `until` steps, and tells whether anything is left.
-    #[inline]
-    fn survives(&mut self, subject: &Subject) -> bool {
-        for step in self.rule.until {
-            if let Some(selected) = subject.select(step, Some(self)) {
-                self.it = self.it - selected;
-                if !tests_it(step) || self.it.is_empty() {
+    fn survives(&mut self, hazard: &Hazard, subject: &Subject) -> bool {
+        for step in hazard.until.iter().filter(|step| !tests(step, is_marked)) {
+            if let Some(selected) = subject.selection(step, self) {
+                self.it.bits &= !selected.bits;
+                if !tests(step, is_it) || self.it.is_empty() {
                     return false;
                 }
             }
@@ -151,39 +197,48 @@ impl Threat {
 
     /// Shortens its distances, and tells whether all of them still have something left.
     #[inline]
-    fn age(&mut self, length: impl Fn(&Unit) -> u8) -> bool {
-        self.left.iter_mut().zip(self.rule.distances).all(|(left, distance)| {
-            *left = left.saturating_sub(length(&distance.unit));
-            *left > 0
-        })
-    }
-
-    /// The threat that arises if `subject` is the middle step that this one waits for.
-    fn advanced(&self, subject: &Subject) -> Option<Threat> {
-        let step = self.rule.steps[..self.rule.steps.len() - 1].get(usize::from(self.next))?;
-        let selected = subject.select(step, Some(self))?;
-        let mut next = Threat { next: self.next + 1, ..*self };
-        if tests_it(step) {
-            next.it = selected;
-        } else if !step.tests.is_empty() {
-            let extent = selected.extent();
-            next.that = (extent.start as u16, extent.end as u16);
-            // These registers no longer hold what the first step wrote.
-            next.it = next.it - selected;
+    fn age(&mut self, hazard: &Hazard, subject: &Subject) -> bool {
+        for (index, distance) in hazard.distances.iter().enumerate() {
+            let length = match &distance.unit {
+                Unit::WaitStates => subject.states,
+                Unit::Instructions(step) => subject.selection(step, self).is_some().into(),
+            };
+            self.left[index] = self.left[index].saturating_sub(length);
         }
-        let lasts = match step.restart {
-            Some(count) => {
-                next.left[0] = count;
-                true
-            }
-            None => self.is_mark() || next.age(|unit| subject.length(unit)),
-        };
-        (lasts && !next.it.is_empty()).then_some(next)
+        !self.left.contains(&0)
     }
 
+    /// Adds to `arisen` what becomes of it if `subject` is the middle step that it waits for.
+    fn advance(&self, hazard: &Hazard, subject: &Subject, arisen: &mut Vec<Threat>) {
+        let Some(step) = hazard.steps[..hazard.steps.len() - 1].get(usize::from(self.next)) else {
+            return;
+        };
+        subject.fit(step, self, |selected| {
+            let mut next = Threat { next: self.next + 1, ..*self };
+            if tests(step, is_it) {
+                next.it = selected;
+            } else if !step.tests.is_empty() {
+                next.that = selected;
+                // These registers no longer hold what the first step wrote.
+                next.it.bits &= if selected.index == next.it.index { !selected.bits } else { !0 };
+            }
+            if self.is_mark(hazard) {
+                next.origin = subject.id;
+            }
+            next.left[0] = step.restart.unwrap_or(next.left[0]);
+            let lasts = step.restart.is_some() || self.is_mark(hazard) || next.age(hazard, subject);
+            arisen.extend((lasts && !next.it.is_empty()).then_some(next));
+        });
+    }
+
+    #[inline]
     fn is_same_kind(&self, other: &Threat) -> bool {
-        std::ptr::eq(self.rule, other.rule)
-            && (self.next, self.key, self.that) == (other.next, other.key, other.that)
+        (self.rule, self.next, self.it.index) == (other.rule, other.next, other.it.index)
+            && (self.key, self.that) == (other.key, other.that)
+    }
+
+    fn outlasts(&self, other: &Threat) -> bool {
+        self.left.iter().zip(other.left).all(|(own, other)| *own >= other)
     }
 }
 
@@ -191,66 +246,103 @@ impl Threat {
 pub(crate) struct Threats(Vec<Threat>);
 
 impl Threats {
-    pub fn iter(&self) -> impl Iterator<Item = &Threat> {
+    /// The worst that the other side of a call can have begun.
+    pub(super) fn assumed(rules: &[Rule]) -> Threats {
+        let mut threats = Vec::new();
+        for (index, rule) in rules.iter().enumerate() {
+            if rule.crosses_calls && rule.hazard.assumed_at_calls {
+                let threat = Threat::begin(index, rule.hazard, InstId::UNKNOWN);
+                match rule.hazard.steps[0].tests.last().map(|test| &test.among) {
+                    Some(Registers::Fixed(set)) => {
+                        threats.extend(set.words().map(|it| Threat { it, ..threat }));
+                    }
+                    _ => threats.push(threat),
+                }
+            }
+        }
+        Threats(threats)
+    }
+
+    pub(super) fn iter(&self) -> impl Iterator<Item = &Threat> {
         self.0.iter()
     }
 
-    pub fn set(&mut self, other: &Threats) {
+    pub(super) fn set(&mut self, other: &Threats) {
         self.0.clone_from(&other.0);
     }
 
     /// Adds `threat` for the registers on which no threat lasts as long. Tells whether there were any.
-    pub fn add(&mut self, mut threat: Threat) -> bool {
-        let mut twin = None;
-        for (index, other) in self.0.iter().enumerate() {
-            if other.is_same_kind(&threat)
-                && other.left.iter().zip(threat.left).all(|(a, b)| *a >= b)
-            {
-                threat.it = threat.it - other.it;
-                twin = twin.or((other.left == threat.left).then_some(index));
+    fn add(&mut self, mut threat: Threat) -> bool {
+        let (mut twin, mut has_emptied) = (None, false);
+        for (index, other) in self.0.iter_mut().enumerate() {
+            if !other.is_same_kind(&threat) {
+                continue;
+            }
+            if other.outlasts(&threat) {
+                threat.it.bits &= !other.it.bits;
+                let is_twin = (other.left, other.origin) == (threat.left, threat.origin);
+                twin = twin.or(is_twin.then_some(index));
+            } else if threat.outlasts(other) {
+                other.it.bits &= !threat.it.bits;
+                has_emptied |= other.it.is_empty();
             }
         }
-        if threat.it.is_empty() {
-            return false;
-        }
         match twin {
-            Some(index) => self.0[index].it |= threat.it,
-            None => self.0.push(threat),
+            Some(index) => self.0[index].it.bits |= threat.it.bits,
+            None => self.0.extend((!threat.it.is_empty()).then_some(threat)),
         }
-        true
+        if has_emptied {
+            self.0.retain(|threat| !threat.it.is_empty());
+        }
+        !threat.it.is_empty()
     }
 
     /// Tells whether anything was new.
-    pub fn add_all(&mut self, other: &Threats) -> bool {
+    pub(super) fn add_all(&mut self, other: &Threats) -> bool {
+        if self.0.is_empty() {
+            self.set(other);
+            return !other.0.is_empty();
+        }
         other.iter().fold(false, |changed, threat| self.add(*threat) | changed)
     }
 
     /// Moves past `subject`. `arisen` is spare room.
-    pub fn pass(&mut self, rules: &[&'static Hazard], subject: &Subject, arisen: &mut Vec<Threat>) {
-        let begun = |rule: &&'static Hazard| {
-            let it = subject.select(&rule.steps[0], None)?;
-            let key = match rule.steps[0].key {
-                Key::Remember(value) => subject.model.value(value, &subject.view),
-                _ => 0,
-            };
-            Some(Threat::begin(rule, it, key))
-        };
-        // An instruction reads before it writes, so its own marks count for its results.
-        for mark in rules.iter().filter(|rule| rule.marks).filter_map(begun) {
-            self.add(mark);
+    pub(super) fn pass(&mut self, rules: &[Rule], subject: &Subject, arisen: &mut Vec<Threat>) {
+        for (index, rule) in rules.iter().enumerate() {
+            if !subject.classes.contains(rule.first) {
+                continue;
+            }
+            let (mut threat, step) =
+                (Threat::begin(index, rule.hazard, subject.id), &rule.hazard.steps[0]);
+            if let Key::Remember(value) = step.key {
+                threat.key = subject.model.value(value, &subject.view);
+            }
+            // An instruction reads before it writes, so its own marks count for its results.
+            subject.fit(step, &threat, |it| match rule.hazard.marks {
+                true => _ = self.add(Threat { it, ..threat }),
+                false => arisen.push(Threat { it, ..threat }),
+            });
         }
+        let mut settled = 0u128;
         self.0.retain_mut(|threat| {
-            if !threat.is_mark() && !threat.survives(subject) {
-                return false;
+            let Rule { hazard, changed_by, .. } = &rules[usize::from(threat.rule)];
+            let is_mark = threat.is_mark(hazard);
+            if subject.classes.0 & changed_by.0 != 0 {
+                if is_mark {
+                    let mut steps = hazard.until.iter().filter(|step| tests(step, is_marked));
+                    let settles = steps.any(|step| subject.selection(step, threat).is_some());
+                    settled |= u128::from(settles) << threat.rule;
+                } else if !threat.survives(hazard, subject) {
+                    return false;
+                }
+                threat.advance(hazard, subject, arisen);
             }
-            if threat.rule.steps.len() > 2 {
-                arisen.extend(threat.advanced(subject));
-            }
-            threat.is_mark() || threat.age(|unit| subject.length(unit))
+            is_mark || threat.age(hazard, subject)
         });
-        for threat in
-            arisen.drain(..).chain(rules.iter().filter(|rule| !rule.marks).filter_map(begun))
-        {
+        if settled != 0 {
+            self.0.retain(|threat| threat.next == 1 || settled >> threat.rule & 1 == 0);
+        }
+        for threat in arisen.drain(..) {
             self.add(threat);
         }
     }

@@ -41,6 +41,10 @@ impl Marks {
         Marks { stages, length, ages: MarkAges(vec![Ages::new(); stages.len()]) }
     }
 
+    pub fn are_followed(&self) -> bool {
+        !self.stages.is_empty()
+    }
+
     fn each(&mut self) -> impl Iterator<Item = (&'static AsyncStage, &mut Ages)> {
         self.stages.iter().zip(&mut self.ages.0)
     }

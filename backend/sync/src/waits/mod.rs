@@ -1,20 +1,24 @@
 //! Finds and inserts the counter waits that a function needs.
 //!
-//! A forward analysis keeps a [`Scoreboard`]. The waits that stand between two other instructions
-//! are taken together with what the second one needs, and rewritten as the fewest instructions.
+//! A forward analysis keeps a [`Scoreboard`] and the ages of async [`Marks`]. The waits that stand
+//! between two other instructions are taken together with what the second one needs, and rewritten
+//! as the fewest instructions.
 
 mod marks;
+mod queue;
 mod scoreboard;
 
 use std::ops::Range;
 
-use gfxc_mc::{Code, Inst, Marker};
+use gfxc_mc::{Code, Inst, Marker, Reg};
 use gfxc_targets::Target;
-use gfxc_targets::isa::Flow;
-use gfxc_targets::sync::{Classes, CounterModel, Counters, Waits};
+use gfxc_targets::isa::{Flow, Tag};
+use gfxc_targets::sync::{Classes, Counter, CounterModel, Counters, Dependence, Event, Waits};
 
 use crate::edit::Editor;
-use crate::flow::{self, Analysis};
+use crate::flow::{self, Analysis, InstId, Issue, Routine};
+use crate::footprint::Footprint;
+use crate::strictness::Strictness;
 use crate::view::View;
 use crate::{FunctionKind, make, waits_of};
 use marks::{MarkAges, Marks};
@@ -32,7 +36,9 @@ pub struct MissingWait {
 /// The waits that `code` is sure to lack, each found as if the earlier ones had been added. Those
 /// that matter only if two addresses overlap are left out.
 pub fn missing_waits(target: &Target, code: &Code, kind: FunctionKind) -> Vec<MissingWait> {
-    let gaps = analyse(target, code, kind, false).into_iter().filter(|gap| !gap.missing.is_none());
+    let strictness = Strictness::Described;
+    let gaps = find(&Routine { strictness, ..Routine::compiled(target, code, kind) });
+    let gaps = gaps.into_iter().filter(|gap| !gap.missing.is_none());
     gaps.map(|gap| MissingWait { block: gap.block, position: gap.waits.end, waits: gap.missing })
         .collect()
 }
@@ -43,15 +49,14 @@ pub fn insert_waits(target: &Target, code: &mut Code, kind: FunctionKind) {
     if kind == FunctionKind::Kernel {
         add_prologue(target, code);
     }
-    for gaps in analyse(target, code, kind, true).chunk_by(|a, b| a.block == b.block) {
+    for gaps in find(&Routine::compiled(target, code, kind)).chunk_by(|a, b| a.block == b.block) {
         let block = &mut code.blocks[gaps[0].block];
         let mut editor = Editor::new(&block.insts, gaps.len());
         for gap in gaps {
             editor.keep_until(gap.waits.start);
             editor.drop_until(gap.waits.end);
-            let markers =
-                block.insts[gap.waits.clone()].iter().filter(|inst| inst.marker().is_some());
-            editor.new.extend(markers);
+            let old = block.insts[gap.waits.clone()].iter();
+            editor.new.extend(old.filter(|inst| inst.marker().is_some()));
             editor.new.extend(make::wait_instructions(target, gap.kept.and(gap.missing)));
         }
         block.insts = editor.finish();
@@ -60,52 +65,57 @@ pub fn insert_waits(target: &Target, code: &mut Code, kind: FunctionKind) {
 
 fn add_prologue(target: &Target, code: &mut Code) {
     let mut prologue = Vec::new();
-    make::append_actions(target, CounterModel::of(target).kernel_prologue(), &mut prologue);
+    for part in CounterModel::of(target).kernel_prologue() {
+        make::append_actions(target, part.actions, &mut prologue);
+    }
     let Some(entry) = code.blocks.first_mut() else { return };
     let is_same = |(a, b): &(&Inst, &Inst)| a.op == b.op && a.operands() == b.operands();
     let present = prologue.iter().zip(&entry.insts).take_while(is_same).count();
     entry.insts.splice(present..present, prologue.drain(present..));
 }
 
-/// A place between two instructions whose waits must change.
-#[derive(Clone)]
-struct Gap {
-    block: usize,
-    /// The positions of the waits that are there now.
-    waits: Range<usize>,
-    /// What those do, less the soft counts that have nothing to wait for.
-    kept: Waits,
-    missing: Waits,
+/// Why an instruction must wait.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Reason {
+    /// It uses the result of an event.
+    Result(Event, Reg),
+    /// It overwrites a source of an event.
+    Source(Event, Reg),
+    Dependence(&'static Dependence),
+    /// It is the first of a called function.
+    Entry,
+    Return,
 }
 
-fn analyse(target: &Target, code: &Code, kind: FunctionKind, assume_aliasing: bool) -> Vec<Gap> {
-    let model = CounterModel::of(target);
-    let mut board = Scoreboard::new(model);
-    let mut marks = Marks::new(model, code);
-    let mut entry = State::default();
-    let mut at_entry = Waits::NONE;
-    if kind == FunctionKind::Callable {
-        board.cross_call();
-        board.merge_into(&mut entry.in_flight);
-        marks.cross_call(model.drained_at_calls());
-        marks.merge_into(&mut entry.marks);
-        at_entry = Waits::zero(model.drained_at_calls());
-    }
-    let mut finder = GapFinder {
-        target,
-        model,
-        board,
-        marks,
-        assume_aliasing,
-        at_entry,
-        block: 0,
-        run: Run::EMPTY,
-    };
-    flow::solve(code, &mut finder, entry)
+/// One counter's share of what an instruction must wait for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Need {
+    pub counter: Counter,
+    pub count: u8,
+    /// The instruction to wait for.
+    pub origin: InstId,
+    pub reason: Reason,
+}
+
+/// A place between two instructions whose waits must change.
+#[derive(Clone)]
+pub(crate) struct Gap {
+    pub block: usize,
+    /// The positions of the waits that are there now.
+    pub waits: Range<usize>,
+    /// What those do, less the soft counts that have nothing to wait for.
+    kept: Waits,
+    pub missing: Waits,
+    /// What `missing` is made of, if the routine asks for traces.
+    pub unmet: Vec<Need>,
+}
+
+pub(crate) fn find(routine: &Routine) -> Vec<Gap> {
+    flow::solve(routine, &mut GapFinder::new(routine)).findings
 }
 
 #[derive(Default)]
-struct State {
+pub(crate) struct State {
     in_flight: InFlight,
     marks: MarkAges,
 }
@@ -117,59 +127,131 @@ struct Run {
     has_soft: bool,
     hard: Waits,
     soft: Waits,
-    /// What must be waited for here, whatever is known to be in flight.
-    owed: Waits,
+    /// What the waits for async marks come to.
+    marked: Waits,
 }
 
 impl Run {
-    const EMPTY: Run =
-        Run { length: 0, has_soft: false, hard: Waits::NONE, soft: Waits::NONE, owed: Waits::NONE };
+    const EMPTY: Run = Run {
+        length: 0,
+        has_soft: false,
+        hard: Waits::NONE,
+        soft: Waits::NONE,
+        marked: Waits::NONE,
+    };
 }
 
-struct GapFinder<'a> {
-    target: &'a Target,
+pub(crate) struct GapFinder<'a> {
+    routine: Routine<'a>,
     model: CounterModel,
+    /// The function turns off hardware's own checks, so that more instructions raise events.
+    expert: bool,
     board: Scoreboard,
     marks: Marks,
-    assume_aliasing: bool,
-    at_entry: Waits,
     block: usize,
     run: Run,
+    /// What must hold when the run ends.
+    needs: Vec<Need>,
 }
 
-impl GapFinder<'_> {
-    /// What an instruction needs for reasons other than its registers.
-    fn dependence_needs(&self, classes: Classes) -> Waits {
-        let rules = self.model.dependences().iter().filter(|rule| classes.contains(rule.class));
-        rules.filter(|rule| self.assume_aliasing || !rule.if_aliased).fold(
-            Waits::NONE,
-            |needs, rule| {
-                needs
-                    .and(self.board.event_needs(rule.events))
-                    .and(Waits::zero(self.board.busy(rule.counters)))
-            },
-        )
+fn waits_for(needs: &[Need]) -> Waits {
+    let mut waits = Waits::NONE;
+    needs.iter().for_each(|need| waits.require(need.counter, need.count));
+    waits
+}
+
+impl<'a> GapFinder<'a> {
+    pub fn new(routine: &Routine<'a>) -> Self {
+        let model = CounterModel::of(routine.target);
+        let expert = model.expert_switch().is_some_and(|class| {
+            let mut insts = routine.insts().filter(|inst| inst.op.is(Tag::SideEffects));
+            insts.any(|inst| model.classify(&View::new(routine.target, inst)).contains(class))
+        });
+        GapFinder {
+            routine: *routine,
+            model,
+            expert,
+            board: Scoreboard::new(model, routine.strictness, expert),
+            marks: Marks::new(model, routine.code),
+            block: 0,
+            run: Run::EMPTY,
+            needs: Vec::new(),
+        }
     }
 
-    /// Ends the current run of waits at `end`, where `needs` must hold, and lets all of it happen.
-    fn close_run(&mut self, end: usize, needs: Waits, found: &mut Vec<Gap>) {
-        if self.run.length == 0 && needs.is_none() && self.run.owed.is_none() {
-            return;
+    /// Adds what an instruction needs for reasons other than its registers.
+    #[inline]
+    fn add_dependences(&mut self, classes: Classes) {
+        for rule in self.model.dependences().iter().filter(|rule| classes.contains(rule.class)) {
+            if Strictness::of_dependence(rule) <= self.routine.strictness {
+                let reason = Reason::Dependence(rule);
+                self.board.event_needs(rule.events, reason, &mut self.needs);
+                self.board.drain_needs(rule.counters, classes, reason, &mut self.needs);
+            }
         }
+    }
+
+    fn add_marker(&mut self, marker: Marker, position: usize, found: &mut Vec<Gap>) {
+        match marker {
+            Marker::Mark { .. } => self.close_run(position, found),
+            Marker::Wait { .. } => self.run.length += 1,
+        }
+        let waits = self.marks.apply(marker);
+        let drained = Counters(waits.counters().0 & self.board.unreliable().0);
+        self.run.marked = self.run.marked.and(waits).and(Waits::zero(drained));
+    }
+
+    fn add_wait(&mut self, inst: &Inst, mut waits: Waits, classes: Classes) {
+        self.run.length += 1;
+        self.run.has_soft |= inst.soft;
+        if inst.soft {
+            let earlier = self.needs.len();
+            self.add_dependences(classes);
+            waits = waits.and(waits_for(&self.needs[earlier..]));
+            self.needs.truncate(earlier);
+        }
+        let kind = if inst.soft { &mut self.run.soft } else { &mut self.run.hard };
+        *kind = kind.and(waits);
+    }
+
+    /// Ends the current run of waits at `end`, and lets it happen with whatever it lacks.
+    #[inline]
+    fn close_run(&mut self, end: usize, found: &mut Vec<Gap>) {
+        if self.run.length > 0 || !self.needs.is_empty() {
+            self.settle(end, found);
+        }
+    }
+
+    fn settle(&mut self, end: usize, found: &mut Vec<Gap>) {
         let run = std::mem::replace(&mut self.run, Run::EMPTY);
-        let all = run.hard.and(run.soft).and(run.owed).and(needs);
-        let needs = needs.only(|counter| !self.board.is_implied(counter, &all)).and(run.owed);
-        let unreliable = self.board.unreliable();
-        self.marks
-            .wait(all.only(|counter| !unreliable.contains(counter) || all.get(counter) == Some(0)));
+        let needs = waits_for(&self.needs);
+        let all = run.hard.and(run.soft).and(run.marked).and(needs);
+        let needs = needs.only(|counter| !self.board.is_implied(counter, &all)).and(run.marked);
+        // A count that another implies is not waited for, so it has no effect of its own.
+        let all = run.hard.and(run.soft).and(needs);
+        if self.marks.are_followed() {
+            let early = self.board.unreliable();
+            self.marks
+                .wait(all.only(|counter| !early.contains(counter) || all.get(counter) == Some(0)));
+        }
         let useful = self.board.wait(all);
         let kept = run.hard.and(run.soft.only(|counter| useful.contains(counter)));
         let is_kept =
             |counter| kept.get(counter).is_some_and(|count| Some(count) <= needs.get(counter));
         let missing = needs.only(|counter| !is_kept(counter));
-        if run.has_soft || run.length > 1 || !missing.is_none() {
-            found.push(Gap { block: self.block, waits: end - run.length..end, kept, missing });
+        let is_untidy = (run.has_soft || run.length > 1) && !self.routine.traces;
+        if is_untidy || !missing.is_none() {
+            let is_unmet = |need: &Need| missing.get(need.counter) == Some(need.count);
+            self.needs.retain(|need| self.routine.traces && is_unmet(need));
+            let (block, waits, unmet) = (self.block, end - run.length..end, self.needs.clone());
+            found.push(Gap { block, waits, kept, missing, unmet });
         }
+        self.needs.clear();
+    }
+
+    fn cross_call(&mut self) {
+        self.board.cross_call();
+        self.marks.cross_call(self.model.drained_at_calls());
     }
 }
 
@@ -177,63 +259,62 @@ impl Analysis for GapFinder<'_> {
     type State = State;
     type Finding = Gap;
 
+    fn initial(&mut self) -> State {
+        let mut state = State::default();
+        if self.routine.kind == FunctionKind::Callable {
+            self.board.load(&state.in_flight);
+            self.cross_call();
+            self.merge_into(&mut state);
+        }
+        state
+    }
+
     fn enter(&mut self, block: usize, state: &State) {
         self.block = block;
         self.board.load(&state.in_flight);
         self.marks.load(&state.marks);
-        if block == 0 {
-            self.run.owed = self.at_entry;
+        if block == 0 && self.routine.kind == FunctionKind::Callable {
+            let (origin, reason) = (InstId::UNKNOWN, Reason::Entry);
+            let drained = self.model.drained_at_calls().iter();
+            self.needs.extend(drained.map(|counter| Need { counter, count: 0, origin, reason }));
         }
     }
 
-    fn step(&mut self, insts: &[Inst], position: usize, found: &mut Vec<Gap>) {
-        let inst = &insts[position];
-        if let Some(marker) = inst.marker() {
-            match marker {
-                Marker::Mark { .. } => self.close_run(position, Waits::NONE, found),
-                Marker::Wait { .. } => self.run.length += 1,
-            }
-            let needs = self.marks.apply(marker);
-            let drained = Counters(needs.counters().0 & self.board.unreliable().0);
-            self.run.owed = self.run.owed.and(needs).and(Waits::zero(drained));
-            return;
+    fn step(&mut self, issue: &Issue, found: &mut Vec<Gap>) {
+        let Issue { view, position, flow, .. } = *issue;
+        if let Some(marker) = view.inst.marker() {
+            return self.add_marker(marker, position, found);
         }
-        let view = View { target: self.target, inst };
-        let classes = self.model.classify(&view);
-        if let Some(waits) = waits_of(self.target, inst) {
-            self.run.length += 1;
-            self.run.has_soft |= inst.soft;
-            self.run.soft = self.run.soft.and(self.dependence_needs(classes));
-            let kind = if inst.soft { &mut self.run.soft } else { &mut self.run.hard };
-            *kind = kind.and(waits);
-            return;
+        let classes = view.classes(|half| self.model.classify(half));
+        if let Some(waits) = waits_of(view.target, view.inst) {
+            return self.add_wait(view.inst, waits, classes);
         }
-        let flow = inst.op.info().flow;
         let event = self.model.event(classes);
-        if event.is_none() && self.board.is_idle() {
-            self.close_run(position, Waits::NONE, found);
+        let expert_event = self.expert.then(|| self.model.expert_event(classes)).flatten();
+        if event.is_none() && expert_event.is_none() && self.board.is_idle() {
+            self.close_run(position, found);
         } else {
-            let used = view.footprint();
-            let mut needs = self.board.register_needs(view, classes, &used);
-            needs = needs.and(self.dependence_needs(classes));
+            let used = Footprint::of(view);
+            self.board.wait_implicitly(classes);
+            self.board.register_needs(view, classes, &used, &mut self.needs);
+            self.add_dependences(classes);
             if flow == Flow::Indirect {
-                needs = needs.and(Waits::zero(self.board.busy(self.model.drained_at_calls())));
+                let drained = self.model.drained_at_calls();
+                self.board.drain_needs(drained, classes, Reason::Return, &mut self.needs);
             }
-            self.close_run(position, needs, found);
-            if let Some(event) = event {
-                self.board.drain_before(event);
-                self.board.issue(event, &used);
-                self.marks.issue(event.event);
+            self.close_run(position, found);
+            for rule in event.into_iter().chain(expert_event) {
+                self.board.issue(rule, &used, issue.id);
+                self.marks.issue(rule.event);
             }
         }
         if flow == Flow::Call {
-            self.board.cross_call();
-            self.marks.cross_call(self.model.drained_at_calls());
+            self.cross_call();
         }
     }
 
-    fn leave(&mut self, insts: &[Inst], found: &mut Vec<Gap>) {
-        self.close_run(insts.len(), Waits::NONE, found);
+    fn leave(&mut self, length: usize, found: &mut Vec<Gap>) {
+        self.close_run(length, found);
     }
 
     fn merge_into(&mut self, state: &mut State) -> bool {

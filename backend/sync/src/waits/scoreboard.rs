@@ -1,150 +1,96 @@
 //! What is in flight at one point of a function, and what an instruction there must wait for.
 //!
-//! Each counter is a queue whose events get rising ticket numbers. A register is locked by the
-//! ticket of the last event that holds it, and is free once that ticket has retired. The number of
-//! later tickets is its age: the count to wait for, if the queue is in order. Between blocks only
-//! the locks and their ages are kept, so a block costs what is in flight, not what exists.
+//! There is a [`Queue`] for each counter. Between blocks only the locks and their ages are kept, so
+//! a block costs what is in flight, not what exists.
 
 use gfxc_targets::isa::Tag;
 use gfxc_targets::sync::{
-    Classes, Counter, CounterModel, CounterRule, Counters, Event, EventRule, Events, Locked,
-    RegisterSet, Waits,
+    Classes, Counter, CounterModel, Counters, Event, EventRule, Events, Evidence, ImpliedWait,
+    Locked, RegisterSet, RegisterWord, Waits,
 };
 
-use crate::view::{Footprint, View};
-
-/// Registers are followed by one place for each kind of event, which holds its latest ticket.
-const PLACES: usize = RegisterSet::SLOTS + Event::ALL.len();
-
-fn place_of(event: Event) -> usize {
-    RegisterSet::SLOTS + event as usize
-}
+use super::queue::{Hold, Place, Queue, place_of};
+use super::{Need, Reason};
+use crate::flow::InstId;
+use crate::footprint::{Footprint, named, register_in};
+use crate::strictness::Strictness;
+use crate::view::View;
 
 /// A locked register, or a pending kind of event.
-#[derive(Clone, Copy, PartialEq, Eq)]
+#[derive(Clone, Copy)]
 struct Lock {
     queue: u8,
     place: u16,
     age: u8,
-    /// The kind of event that holds it, if that is the same on every path.
-    holder: Option<Event>,
+    event: Event,
+    varies: bool,
+    origin: InstId,
 }
 
 /// Everything in flight at a block's entry, sorted by queue and place.
 #[derive(Default)]
-pub(crate) struct InFlight(Vec<Lock>);
+pub(super) struct InFlight(Vec<Lock>);
 
-struct Queue {
-    rule: &'static CounterRule,
-    issued: u32,
-    retired: u32,
-    pending: Events,
-    /// Holds every locked register, and perhaps some that have become free.
-    locked: RegisterSet,
-    tickets: [u32; PLACES],
-    holders: [Option<Event>; PLACES],
-}
-
-impl Queue {
-    fn is_idle(&self) -> bool {
-        self.pending.0 == 0
-    }
-
-    /// Retires all but the latest `count` events.
-    fn retire(&mut self, count: u8) {
-        self.retired = self.retired.max(self.issued.saturating_sub(count.into()));
-        for event in self.pending.iter() {
-            if self.tickets[place_of(event)] <= self.retired {
-                self.pending.0 &= !(1 << event as u32);
-            }
-        }
-        if self.is_idle() {
-            self.retired = self.issued;
-            self.locked = RegisterSet::EMPTY;
-        }
-    }
-
-    fn lock(&mut self, place: usize, ticket: u32, holder: Option<Event>) {
-        self.tickets[place] = ticket;
-        self.holders[place] = holder;
-        match place.checked_sub(RegisterSet::SLOTS) {
-            Some(event) => self.pending.0 |= 1 << event,
-            None => self.locked.insert_slot(place),
-        }
-    }
-
-    /// The age of `ticket`, at most what a wait can name, or `None` if it has retired.
-    fn age(&self, ticket: u32) -> Option<u8> {
-        (ticket > self.retired).then(|| (self.issued - ticket).min(self.rule.max_wait.into()) as u8)
-    }
-}
-
-pub(crate) struct Scoreboard {
+pub(super) struct Scoreboard {
     model: CounterModel,
+    strictness: Strictness,
     queues: Vec<Queue>,
     /// Room for joining two states.
     joined: Vec<Lock>,
 }
 
 impl Scoreboard {
-    pub fn new(model: CounterModel) -> Scoreboard {
-        let queue = |rule| Queue {
-            rule,
-            issued: 0,
-            retired: 0,
-            pending: Events::default(),
-            locked: RegisterSet::EMPTY,
-            tickets: [0; PLACES],
-            holders: [None; PLACES],
-        };
-        Scoreboard {
-            model,
-            queues: model.counters().iter().map(queue).collect(),
-            joined: Vec::new(),
+    /// `expert` says whether the function turns off hardware's own checks.
+    pub fn new(model: CounterModel, strictness: Strictness, expert: bool) -> Scoreboard {
+        let rules = || model.counters().iter().filter(move |rule| expert || !rule.expert);
+        let mut queues: Vec<_> = rules().map(|rule| Queue::new(rule, rule.locks)).collect();
+        if strictness.trusts(Evidence::Inferred) && rules().any(|rule| rule.freed_by_completion) {
+            let completions = rules().filter(|rule| rule.locks == Locked::Results && !rule.expert);
+            queues.extend(completions.map(|rule| Queue::new(rule, Locked::Sources)));
         }
+        Scoreboard { model, strictness, queues, joined: Vec::new() }
     }
 
+    #[inline]
     pub fn is_idle(&self) -> bool {
         self.queues.iter().all(Queue::is_idle)
     }
 
     pub fn load(&mut self, state: &InFlight) {
-        for queue in &mut self.queues {
-            // A ticket is read only for a place that is marked as locked, so old ones may stay.
-            queue.retired = 0;
-            queue.issued = u32::from(queue.rule.max_wait) + 1;
-            queue.pending = Events::default();
-            queue.locked = RegisterSet::EMPTY;
-        }
-        for lock in &state.0 {
-            let queue = &mut self.queues[usize::from(lock.queue)];
-            queue.lock(lock.place.into(), queue.issued - u32::from(lock.age), lock.holder);
+        self.queues.iter_mut().for_each(Queue::reset);
+        for &Lock { queue, place, age, event, varies, origin } in &state.0 {
+            let queue = &mut self.queues[usize::from(queue)];
+            let ticket = queue.issued - u32::from(age);
+            queue.lock(place.into(), Hold { ticket, origin, event, varies });
         }
     }
 
     /// Adds what is in flight to `state`, where the smaller age wins. Tells whether it changed.
     pub fn merge_into(&mut self, state: &mut InFlight) -> bool {
         let key = |lock: &Lock| (lock.queue, lock.place);
-        let mut earlier = state.0.iter().copied().peekable();
+        let (mut earlier, mut changed) = (state.0.iter().copied().peekable(), false);
         self.joined.clear();
-        for (index, queue) in self.queues.iter().enumerate().filter(|(_, queue)| !queue.is_idle()) {
-            for place in queue.locked.slots().chain(queue.pending.iter().map(place_of)) {
-                let Some(age) = queue.age(queue.tickets[place]) else { continue };
-                let holder = queue.holders[place];
-                let mut lock = Lock { queue: index as u8, place: place as u16, age, holder };
+        for (index, queue) in (0..).zip(&self.queues).filter(|(_, queue)| !queue.is_idle()) {
+            queue.all().for_each(|(place, hold)| {
+                let (place, age, &Hold { event, varies, origin, .. }) =
+                    (place as u16, queue.age(hold), hold);
+                let mut lock = Lock { queue: index, place, age, event, varies, origin };
                 while let Some(other) = earlier.next_if(|other| key(other) < key(&lock)) {
                     self.joined.push(other);
                 }
-                if let Some(other) = earlier.next_if(|other| key(other) == key(&lock)) {
-                    lock.age = age.min(other.age);
-                    lock.holder = holder.filter(|_| holder == other.holder);
+                match earlier.next_if(|other| key(other) == key(&lock)) {
+                    Some(other) => {
+                        let varies = varies || other.varies || event != other.event;
+                        changed |= age < other.age || varies != other.varies;
+                        lock = Lock { varies, ..if age < other.age { lock } else { other } };
+                    }
+                    None => changed = true,
                 }
                 self.joined.push(lock);
-            }
+            });
         }
-        self.joined.extend(earlier);
-        let changed = self.joined != state.0;
         if changed {
+            self.joined.extend(earlier);
             state.0.clone_from(&self.joined);
         }
         changed
@@ -153,81 +99,154 @@ impl Scoreboard {
     /// Empties the counters that a call drains, and assumes any event on the others.
     pub fn cross_call(&mut self) {
         let drained = self.model.drained_at_calls();
-        for queue in &mut self.queues {
-            if drained.contains(queue.rule.counter) {
-                queue.retire(0);
+        self.wait(Waits::zero(drained));
+        for queue in self.queues.iter_mut().filter(|queue| !drained.contains(queue.rule.counter)) {
+            // LLVM takes the other side to leave no source locked.
+            if queue.locks == Locked::Sources && self.strictness.follows_llvm() {
                 continue;
             }
             // They may not have happened, so they share the latest ticket and make nothing older.
             queue.issued += u32::from(queue.is_idle());
             for event in queue.rule.events.iter() {
-                queue.lock(place_of(event), queue.issued, None);
+                let (ticket, origin) = (queue.issued, InstId::UNKNOWN);
+                queue.lock(place_of(event), Hold { ticket, origin, event, varies: true });
             }
         }
     }
 
+    fn pending(&self) -> Events {
+        Events(self.queues.iter().fold(0, |events, queue| events | queue.pending.0))
+    }
+
     fn in_order(&self, queue: &Queue) -> bool {
-        let anywhere = self.queues.iter().fold(0, |events, queue| events | queue.pending.0);
-        self.model.in_order(queue.rule.counter, queue.pending, Events(anywhere))
+        self.model.in_order(queue.rule.counter, queue.pending, self.pending())
+    }
+
+    fn counters_where(&self, holds: impl Fn(&Queue) -> bool) -> Counters {
+        let queues = self.queues.iter().filter(|queue| holds(queue));
+        Counters(queues.fold(0, |set, queue| set | 1 << queue.rule.counter as u32))
     }
 
     /// The counters that may fall early, so that no count above zero says anything.
     pub fn unreliable(&self) -> Counters {
-        let anywhere = self.queues.iter().fold(0, |events, queue| events | queue.pending.0);
-        let early = self.queues.iter().filter(|queue| queue.rule.disordered_by.0 & anywhere != 0);
-        Counters(early.fold(0, |set, queue| set | 1 << queue.rule.counter as u32))
+        let pending = self.pending();
+        self.counters_where(|queue| queue.rule.disordered_by.intersects(pending))
     }
 
-    /// Those of `counters` on which something may be pending.
-    pub fn busy(&self, counters: Counters) -> Counters {
-        let busy = self.queues.iter().filter(|queue| !queue.is_idle());
-        Counters(busy.fold(0, |set, queue| set | 1 << queue.rule.counter as u32) & counters.0)
+    /// The queues that can make an instruction wait now.
+    fn busy(&self) -> impl Iterator<Item = &Queue> {
+        self.queues.iter().filter(|queue| !queue.is_idle() && !queue.is_shadow())
     }
 
-    /// The weakest wait after which an instruction can use its registers.
-    pub fn register_needs(&self, view: View, classes: Classes, used: &Footprint) -> Waits {
-        let mut needs = Waits::NONE;
-        let touched = used.reads | used.writes;
-        let in_order_writer = self.model.event(classes).filter(|rule| rule.writes_in_order);
-        for queue in self.queues.iter().filter(|queue| !queue.is_idle()) {
-            let conflicts = match queue.rule.locks {
-                Locked::Results => queue.locked & touched,
-                Locked::Sources if classes.contains(queue.rule.safe_writers) => continue,
-                Locked::Sources => queue.locked & used.writes,
-            };
-            if conflicts.is_empty() {
+    /// The events on `queue` that an instruction of these classes need not wait for.
+    fn exempt(&self, classes: Classes, queue: &Queue) -> Events {
+        let rules = self.model.exemptions().iter().filter(|rule| {
+            self.strictness.follows_llvm()
+                && classes.contains(rule.class)
+                && rule.counter == queue.rule.counter
+        });
+        Events(rules.fold(0, |events, rule| events | 1 << rule.event as u32))
+    }
+
+    /// Whether no instruction that reads the register in `slot` can still be running.
+    fn has_completed(&self, slot: Place) -> bool {
+        let word = RegisterWord { index: (slot / 64) as u8, bits: 1 << (slot % 64) };
+        let mut shadows = self.queues.iter().filter(|queue| queue.is_shadow()).peekable();
+        shadows.peek().is_some() && shadows.all(|queue| queue.holds(word).next().is_none())
+    }
+
+    /// Adds the weakest waits after which an instruction can use its registers.
+    pub fn register_needs(
+        &mut self,
+        view: View,
+        classes: Classes,
+        used: &Footprint,
+        needs: &mut Vec<Need>,
+    ) {
+        for index in 0..self.queues.len() {
+            let queue = &self.queues[index];
+            if queue.is_idle() || queue.is_shadow() {
                 continue;
             }
-            // A load that fills half a register keeps the rest without reading it early.
-            let only_written = in_order_writer.map(|rule| match view.inst.op.is(Tag::Store) {
-                true => (rule.event, used.writes - used.reads),
-                false => (rule.event, used.writes - view.named(|info| !info.written)),
-            });
-            let must_wait = |&slot: &usize| {
-                only_written.as_ref().is_none_or(|(event, registers)| {
-                    queue.holders[slot] != Some(*event) || !registers.contains(slot)
-                })
+            let is_safe = classes.contains(queue.rule.safe_writers);
+            let frees = is_safe && queue.rule.safe_writers_free && self.strictness.follows_llvm();
+            if is_safe && !frees {
+                continue;
+            }
+            match self.register_need(queue, view, classes, used) {
+                Some(need) if frees => self.retire(index, need.count),
+                need => needs.extend(need),
+            }
+        }
+    }
+
+    #[inline]
+    fn register_need(
+        &self,
+        queue: &Queue,
+        view: View,
+        classes: Classes,
+        used: &Footprint,
+    ) -> Option<Need> {
+        let reads = used.reads.iter().filter(|_| queue.locks == Locked::Results);
+        let mut conflicts = reads.chain(used.writes.iter()).flat_map(|word| queue.holds(word));
+        let first = conflicts.next()?;
+
+        let in_order = self.model.event(classes).filter(|rule| rule.writes_in_order);
+        let overtaken = in_order.map_or(0, |rule| 1 << rule.event as u32);
+        let overtaken = Events(overtaken | self.exempt(classes, queue).0);
+        // A load that fills half a register keeps the rest without reading it early.
+        let is_read = |slot: Place| {
+            let (index, is_store) = ((slot / 64) as u8, view.inst.op.is(Tag::Store));
+            let read = match is_store || !view.inst.op.is(Tag::Load) {
+                true => used.reads.bits(index),
+                false => named(view, |info| !info.written).bits(index),
             };
-            let latest = conflicts.slots().filter(must_wait).map(|slot| queue.tickets[slot]).max();
-            self.await_ticket(queue, latest, &mut needs);
-        }
-        needs
+            read >> (slot % 64) & 1 != 0
+        };
+        let must_wait = |&(slot, hold): &(Place, &Hold)| {
+            let is_overtaken = overtaken.contains(hold.event)
+                && (!hold.varies || self.strictness.follows_llvm())
+                && !is_read(slot);
+            !is_overtaken && !(queue.rule.freed_by_completion && self.has_completed(slot))
+        };
+        let conflicts = std::iter::once(first).chain(conflicts).filter(must_wait);
+        let (slot, hold) = conflicts.min_by_key(|(_, hold)| u32::MAX - hold.ticket)?;
+        let register = register_in(slot)?;
+        let reason = match queue.locks {
+            Locked::Results => Reason::Result(hold.event, register),
+            Locked::Sources => Reason::Source(hold.event, register),
+        };
+        Some(self.need(queue, hold, reason))
     }
 
-    /// The weakest wait after which the last event of each of these kinds is over.
-    pub fn event_needs(&self, events: Events) -> Waits {
-        let mut needs = Waits::NONE;
-        for queue in self.queues.iter().filter(|queue| queue.rule.locks == Locked::Results) {
-            let pending = Events(queue.pending.0 & events.0);
-            let latest = pending.iter().map(|event| queue.tickets[place_of(event)]).max();
-            self.await_ticket(queue, latest, &mut needs);
-        }
-        needs
+    fn need(&self, queue: &Queue, hold: &Hold, reason: Reason) -> Need {
+        let count = if self.in_order(queue) { queue.age(hold) } else { 0 };
+        Need { counter: queue.rule.counter, count, origin: hold.origin, reason }
     }
 
-    fn await_ticket(&self, queue: &Queue, ticket: Option<u32>, needs: &mut Waits) {
-        if let Some(age) = ticket.and_then(|ticket| queue.age(ticket)) {
-            needs.require(queue.rule.counter, if self.in_order(queue) { age } else { 0 });
+    /// Adds the weakest waits after which the last event of each of these kinds is over.
+    pub fn event_needs(&self, events: Events, reason: Reason, needs: &mut Vec<Need>) {
+        for queue in self.busy().filter(|queue| queue.locks == Locked::Results) {
+            let latest = queue.events(events).max_by_key(|(_, hold)| hold.ticket);
+            needs.extend(latest.map(|(_, hold)| self.need(queue, hold, reason)));
+        }
+    }
+
+    /// Adds waits for zero on those of `counters` that hold anything for an instruction of `classes`.
+    pub fn drain_needs(
+        &self,
+        counters: Counters,
+        classes: Classes,
+        reason: Reason,
+        needs: &mut Vec<Need>,
+    ) {
+        for queue in self.busy().filter(|queue| counters.contains(queue.rule.counter)) {
+            let events = queue.events(Events(!self.exempt(classes, queue).0));
+            let latest = events.max_by_key(|(_, hold)| hold.ticket);
+            needs.extend(
+                latest.map(|(_, hold)| Need { count: 0, ..self.need(queue, hold, reason) }),
+            );
         }
     }
 
@@ -240,20 +259,12 @@ impl Scoreboard {
             if !self.queues[index].is_idle() {
                 useful.0 |= 1 << counter as u32;
                 self.retire(index, count);
-                self.retire_implied(index, count);
+            }
+            for rule in self.model.implied_waits().iter().filter(|rule| rule.counter == counter) {
+                self.retire_implied(rule, count);
             }
         }
         useful
-    }
-
-    /// Whether the waits on other counters in `waits` already do its work on `counter`.
-    pub fn is_implied(&self, counter: Counter, waits: &Waits) -> bool {
-        self.model.implied_waits().iter().any(|rule| {
-            let counts = waits.get(rule.counter).zip(waits.get(counter));
-            rule.implied == counter
-                && counts.is_some_and(|(strong, weak)| strong <= weak)
-                && self.implied_queue(rule.counter, counter, rule.unless).is_some()
-        })
     }
 
     fn retire(&mut self, index: usize, count: u8) {
@@ -262,51 +273,71 @@ impl Scoreboard {
         }
     }
 
-    fn retire_implied(&mut self, index: usize, count: u8) {
-        let counter = self.queues[index].rule.counter;
-        for rule in self.model.implied_waits().iter().filter(|rule| rule.counter == counter) {
-            if let Some(implied) = self.implied_queue(counter, rule.implied, rule.unless) {
-                self.retire(implied, count);
+    /// Whether the waits on other counters in `waits` already do its work on `counter`.
+    pub fn is_implied(&self, counter: Counter, waits: &Waits) -> bool {
+        self.model.implied_waits().iter().any(|rule| {
+            let counts = waits.get(rule.counter).zip(waits.get(counter));
+            rule.implied == counter
+                && counts.is_some_and(|(strong, weak)| strong <= weak)
+                && self.implied_queue(rule).is_some()
+        })
+    }
+
+    fn retire_implied(&mut self, rule: &ImpliedWait, count: u8) {
+        match self.implied_queue(rule) {
+            Some((index, counted)) if self.queues[index].pending.0 & !counted.0 == 0 => {
+                self.retire(index, count);
             }
+            Some((index, counted)) if count == 0 => self.queues[index].finish(counted),
+            _ => {}
         }
     }
 
-    /// The queue of `implied`, if a wait on `counter` holds for it now.
-    fn implied_queue(&self, counter: Counter, implied: Counter, unless: Counters) -> Option<usize> {
+    /// The queue for which a wait on the counter of `rule` holds now, and the events that it covers.
+    fn implied_queue(&self, rule: &ImpliedWait) -> Option<(usize, Events)> {
         let find = |counter| self.queues.iter().position(|queue| queue.rule.counter == counter);
-        let (counted, index) = (self.queues[find(counter)?].rule.events, find(implied)?);
-        (self.queues[index].pending.0 & !counted.0 == 0 && self.busy(unless).0 == 0)
-            .then_some(index)
+        let (counted, index) = (self.queues[find(rule.counter)?].rule.events, find(rule.implied)?);
+        let pending = self.queues[index].pending;
+        // Where paths join, LLVM is content if the wait covers one of them.
+        let is_covered = match self.strictness.follows_llvm() {
+            true => pending.intersects(counted),
+            false => pending.0 & !counted.0 == 0,
+        };
+        let is_barred = self.counters_where(|queue| !queue.is_idle()).intersects(rule.unless);
+        (is_covered && !is_barred).then_some((index, counted))
     }
 
-    /// Does what hardware does by itself before it issues `event`.
-    pub fn drain_before(&mut self, event: &EventRule) {
-        for queue in &mut self.queues {
-            let around = queue.rule.drains_around;
-            if around.0 == 0 || !event.raises.contains(queue.rule.counter) {
-                continue;
-            }
-            let own_side = if around.contains(event.event) { around.0 } else { !around.0 };
-            // After a join both sides may seem pending. The locks of the other side then stay.
-            queue.pending.0 &= own_side;
-            if queue.is_idle() {
-                queue.retire(0);
+    /// Does what hardware does by itself before an instruction of these classes runs.
+    #[inline]
+    pub fn wait_implicitly(&mut self, classes: Classes) {
+        for rule in self.model.implicit_waits() {
+            if classes.contains(rule.class) && self.strictness.trusts(rule.source) {
+                self.wait(Waits::zero(rule.counters));
+                self.queues.iter_mut().for_each(|queue| queue.finish(rule.events));
             }
         }
     }
 
-    pub fn issue(&mut self, event: &EventRule, used: &Footprint) {
-        for queue in
-            self.queues.iter_mut().filter(|queue| event.raises.contains(queue.rule.counter))
-        {
-            queue.issued += 1;
-            let held = match queue.rule.locks {
-                Locked::Results => used.writes,
-                Locked::Sources => used.reads,
-            };
-            for place in held.slots().chain([place_of(event.event)]) {
-                queue.lock(place, queue.issued, Some(event.event));
+    pub fn issue(&mut self, rule: &EventRule, used: &Footprint, origin: InstId) {
+        let follows_llvm = self.strictness.follows_llvm();
+        let raised = Counters(rule.raises.0 & !if follows_llvm { rule.uncounted.0 } else { 0 });
+        for queue in self.queues.iter_mut().filter(|queue| raised.contains(queue.rule.counter)) {
+            let around = queue.rule.drains_around;
+            let other_side = Events(if around.contains(rule.event) { !around.0 } else { around.0 });
+            // After a join both sides may seem pending. The locks of the other side then stay,
+            // although LLVM frees even those of this side.
+            if queue.pending.intersects(other_side) {
+                if follows_llvm { queue.retire(0) } else { queue.forget(other_side) }
             }
+            queue.issued +=
+                if self.strictness.trusts(Evidence::LaterLlvm) { rule.weight } else { 1 };
+            let hold = Hold { ticket: queue.issued, origin, event: rule.event, varies: false };
+            let held = if queue.locks == Locked::Results { &used.writes } else { &used.reads };
+            for word in held.iter() {
+                let word = if queue.rule.expert { RegisterSet::VECTOR.among(word) } else { word };
+                word.slots().for_each(|slot| queue.lock(slot, hold));
+            }
+            queue.lock(place_of(rule.event), hold);
         }
     }
 }

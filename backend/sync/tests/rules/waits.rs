@@ -15,7 +15,8 @@ const GFX10: &[&str] = &["gfx1010", "gfx1030 +wavefrontsize64"];
 /// Leaves out the kernel prologue, which has a test of its own.
 fn insert_in_body(target: &Target, code: &mut Code, kind: FunctionKind) {
     insert_waits(target, code, kind);
-    code.blocks[0].insts.drain(..CounterModel::of(target).kernel_prologue().len());
+    let prologue = CounterModel::of(target).kernel_prologue().iter();
+    code.blocks[0].insts.drain(..prologue.map(|part| part.actions.len()).sum::<usize>());
 }
 
 #[track_caller]

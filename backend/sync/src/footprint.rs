@@ -1,0 +1,136 @@
+//! The registers that an instruction uses, as a few words of bits.
+
+use gfxc_mc::{Inst, Reg};
+use gfxc_targets::isa::{Data, OperandInfo, RegisterFile, Tag};
+use gfxc_targets::sync::{InstructionView, RegisterSet, RegisterWord, Usage};
+use smallvec::SmallVec;
+
+use crate::view::View;
+
+/// A small set of registers. No two of its words have the same index.
+#[derive(Clone, Default)]
+pub(crate) struct Words(SmallVec<[RegisterWord; 4]>);
+
+impl Words {
+    #[inline]
+    pub fn iter(&self) -> impl Iterator<Item = RegisterWord> + '_ {
+        self.0.iter().copied()
+    }
+
+    /// Its bits in the word with this index.
+    #[inline]
+    pub fn bits(&self, index: u8) -> u64 {
+        self.iter().find(|word| word.index == index).map_or(0, |word| word.bits)
+    }
+
+    #[inline]
+    fn insert(&mut self, new: RegisterWord) {
+        match self.0.iter_mut().find(|word| word.index == new.index) {
+            Some(word) => word.bits |= new.bits,
+            None => self.0.push(new),
+        }
+    }
+
+    #[inline]
+    fn insert_range(&mut self, file: RegisterFile, index: usize, count: usize) {
+        RegisterWord::split(file, index, count, |word| self.insert(word));
+    }
+
+    #[inline]
+    fn add(&mut self, inst: &Inst, reg: Reg) {
+        if inst.op.is(Tag::Indexed) {
+            // The index is not known, so any register of the file may be meant.
+            self.insert_range(reg.file, 0, usize::MAX);
+        } else {
+            self.insert_range(reg.file, reg.index.into(), reg.dwords.into());
+        }
+    }
+}
+
+/// The registers that an instruction may read and write.
+#[derive(Default)]
+pub(crate) struct Footprint {
+    pub reads: Words,
+    pub writes: Words,
+}
+
+impl Footprint {
+    #[inline]
+    pub fn of(view: View) -> Footprint {
+        let mut used = Footprint::default();
+        for inst in view.halves() {
+            inst.reads(view.target).for_each(|reg| {
+                used.reads.add(inst, reg);
+                match reg.file {
+                    RegisterFile::Vccz => used.reads.insert_range(RegisterFile::Vcc, 0, 2),
+                    RegisterFile::Execz => used.reads.insert_range(RegisterFile::Exec, 0, 2),
+                    _ => {}
+                }
+            });
+            inst.writes(view.target).for_each(|reg| used.writes.add(inst, reg));
+        }
+        used
+    }
+
+    /// Gives `then` the registers that `view`, whose footprint this is, uses in one way.
+    #[inline]
+    pub fn with<T>(&self, view: View, usage: Usage, then: impl FnOnce(&Words) -> T) -> T {
+        let computed;
+        then(match usage {
+            Usage::Reads => &self.reads,
+            Usage::Writes => &self.writes,
+            _ => {
+                computed = self.compute(view, usage);
+                &computed
+            }
+        })
+    }
+
+    fn compute(&self, view: View, usage: Usage) -> Words {
+        let is_mask = |info: &OperandInfo| info.data == Data::LaneMask;
+        match usage {
+            Usage::Reads => self.reads.clone(),
+            Usage::Writes => self.writes.clone(),
+            Usage::Touches => {
+                let mut both = self.reads.clone();
+                self.writes.iter().for_each(|word| both.insert(word));
+                both
+            }
+            Usage::ReadsNamed => named(view, |info| info.read),
+            Usage::ReadsData => named(view, |info| info.read && !is_mask(info)),
+            Usage::Operand(roles) => named(view, |info| roles.contains(&info.role)),
+            Usage::ReadsAccumulator => named(view, |info| info.role == view.accumulator()),
+            Usage::ReadsFactor => named(view, |info| info.read && info.role != view.accumulator()),
+            Usage::ReadsMask => {
+                let mut masks = named(view, |info| info.read && is_mask(info));
+                if view.halves().any(|inst| inst.op.info().reads.contains(RegisterFile::Vcc)) {
+                    masks.insert_range(
+                        RegisterFile::Vcc,
+                        0,
+                        view.target.lane_mask_dwords() as usize,
+                    );
+                }
+                masks
+            }
+        }
+    }
+}
+
+/// The registers of the operands that are `wanted`.
+pub(crate) fn named(view: View, wanted: impl Fn(&OperandInfo) -> bool) -> Words {
+    let mut words = Words::default();
+    for inst in view.halves() {
+        for (info, operand) in inst.op.info().operands().iter().zip(inst.operands()) {
+            match operand.as_reg() {
+                Some(reg) if wanted(info) && reg.file != RegisterFile::Null => words.add(inst, reg),
+                _ => {}
+            }
+        }
+    }
+    words
+}
+
+/// The register in a slot of a [`RegisterSet`].
+pub(crate) fn register_in(slot: usize) -> Option<Reg> {
+    RegisterSet::register_in(slot).map(|(file, index)| Reg::new(file, index, 1))
+}
