@@ -22,7 +22,7 @@ mod select;
 mod symbols;
 mod uniformity;
 
-use gfxc_ir::{AtomicReach, Error, Linkage, Module, Result};
+use gfxc_ir::{Error, Linkage, Module, Result};
 use gfxc_mc::object::{self, Definition};
 use gfxc_targets::Target;
 
@@ -40,12 +40,9 @@ pub struct Options<'a> {
 }
 
 pub fn compile(mut module: Module, target: &Target, options: &Options) -> Result<object::Module> {
-    let reach = if target.facts().fine_grained_atomics {
-        AtomicReach::Agent
-    } else {
-        AtomicReach::CoarseGrained
-    };
-    gfxc_ir::prepare(&mut module, reach, gfxc_ir::Inlining::Everything)?;
+    let has_instruction = |types: &_, update| lower::has_atomic(target, types, update);
+    let atomics = lower::atomic_support(target, &has_instruction);
+    gfxc_ir::prepare(&mut module, atomics, gfxc_ir::Inlining::Everything)?;
     if !module.named_metadata("llvm.printf.fmts").is_empty() {
         return Err(Error::new(0, "`printf` format lists are not supported"));
     }

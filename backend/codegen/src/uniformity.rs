@@ -151,7 +151,9 @@ impl Analysis<'_> {
                 access if matches!(access.path, MemoryPath::Flat | MemoryPath::Scratch) => {
                     Level::Divergent
                 }
-                access if access.op.is(Tag::Atomic) => Level::Divergent,
+                access if access.op.is(Tag::Atomic) || access.op.is(Tag::CrossLane) => {
+                    Level::Divergent
+                }
                 access if access.scalar_op.is_some() => operands,
                 _ => in_vectors,
             },

@@ -19,8 +19,12 @@ fn main() -> ExitCode {
 fn prepare(path: &str) -> Result<gfxc_ir::Module, String> {
     let text = std::fs::read(path).map_err(|error| format!(" {error}"))?;
     let prepared = gfxc_ir::parse(&text).and_then(|mut module| {
-        gfxc_ir::prepare(&mut module, gfxc_ir::AtomicReach::Agent, gfxc_ir::Inlining::Selective)
-            .map(|()| module)
+        gfxc_ir::prepare(
+            &mut module,
+            gfxc_ir::AtomicSupport::INTEGERS,
+            gfxc_ir::Inlining::Selective,
+        )
+        .map(|()| module)
     });
     prepared.map_err(|error| {
         let (line, column) = error.line_and_column(&text);

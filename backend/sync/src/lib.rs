@@ -23,7 +23,7 @@ pub use hazards::{FoundHazard, find_hazards, fix_hazards};
 pub use make::wait_instructions;
 pub use memory::{
     Access, AccessKind, Insts, Lowering, MemoryError, Ordering, Semantics, Space, Spaces, barrier,
-    fence, lower_access, lower_buffer_access,
+    drop_cache_control, fence, lower_access, lower_buffer_access,
 };
 pub use view::{event_of, waits_of};
 pub use waits::{MissingWait, insert_waits, missing_waits};

@@ -7,7 +7,7 @@ use std::fmt;
 
 use gfxc_mc::Inst;
 use gfxc_targets::Target;
-use gfxc_targets::isa::Modifier;
+use gfxc_targets::isa::{Modifier, Tag};
 use gfxc_targets::sync::{
     AccessTrait, AuxMeaning, CacheBits, CounterModel, Counters, MemoryModel, Scope, SyncScope,
     Traffic, Waits,
@@ -100,6 +100,11 @@ impl Lowering {
         for &(modifier, value) in &self.modifiers {
             inst.set(modifier, value | inst.get(modifier).unwrap_or(0));
         }
+    }
+
+    /// Says that what a plain load reads is not needed again.
+    pub fn hint_last_use(&mut self, target: &Target) {
+        self.set(MemoryModel::of(target).policy(AccessTrait::LastUseLoad).bits);
     }
 
     fn set(&mut self, bits: &[(Modifier, i32)]) {
@@ -212,6 +217,11 @@ pub fn fence(target: &Target, ordering: Ordering, scope: SyncScope, spaces: Spac
         }
     }
     builder.lowering.before
+}
+
+/// Takes the write-backs and invalidations out of a release or an acquire, and leaves its waits.
+pub fn drop_cache_control(insts: &mut Insts) {
+    insts.retain(|inst| !inst.op.is(Tag::Writeback) && !inst.op.is(Tag::Invalidate));
 }
 
 /// The instructions of a workgroup barrier. It orders no memory: fences around it do that.

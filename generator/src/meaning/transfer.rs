@@ -7,28 +7,42 @@ use quote::quote;
 use crate::isa::{Member, Operation};
 use crate::rust::{camel, int};
 
+const UNMOVED: [u8; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Transfer<'a> {
     pub bytes: u32,
     pub signed: bool,
     pub part: &'a str,
     pub stride: u16,
+    pub element_bits: u8,
+    pub source_bits: [u8; 8],
 }
 
 impl<'a> Transfer<'a> {
     pub fn whole(bytes: u32) -> Self {
-        Transfer { bytes, signed: false, part: "whole", stride: 0 }
+        Transfer {
+            bytes,
+            signed: false,
+            part: "whole",
+            stride: 0,
+            element_bits: 0,
+            source_bits: UNMOVED,
+        }
     }
 
     /// Reads a shape, and checks that it suits the registers of `operation`.
     pub fn read(record: Record<'a>, operation: &Operation) -> Result<Self> {
+        let listed: Vec<u8> = record.get("source_bits")?;
         let transfer = Transfer {
             bytes: record.get::<u8>("bytes")?.into(),
             signed: record.get("signed")?,
             part: record.get::<Member>("part")?.name,
             stride: record.get("stride")?,
+            element_bits: record.get("element_bits")?,
+            source_bits: UNMOVED.map(|bit| listed.get(usize::from(bit)).copied().unwrap_or(bit)),
         };
-        let Transfer { bytes, signed, part, stride } = transfer;
+        let Transfer { bytes, signed, part, stride, element_bits, source_bits } = transfer;
         let error = |message: &str| Err(record.error(format!("`{}` {message}", operation.name)));
         if !operation.is("load") && !operation.is("store") {
             return error("is not a load or a store");
@@ -41,6 +55,16 @@ impl<'a> Transfer<'a> {
         }
         if (stride != 0) != operation.modifiers.iter().any(|modifier| modifier.name == "offset0") {
             return error("needs a `stride` if it has two addresses, and only then");
+        }
+        if operation.is("cross_lane")
+            != (8 * bytes).checked_div(element_bits.into()).is_some_and(u32::is_power_of_two)
+        {
+            return error(
+                "needs `element_bits`, for a power of two of elements, exactly if it transposes",
+            );
+        }
+        if listed.len() > UNMOVED.len() || !UNMOVED.iter().all(|bit| source_bits.contains(bit)) {
+            return error("needs `source_bits` that put up to 8 bits in another order");
         }
         let register_bytes = match (operation.operand("data"), operation.operand("dst")) {
             _ if operation.is("to_lds") || operation.is("from_lds") => None,
@@ -57,7 +81,10 @@ impl<'a> Transfer<'a> {
 
     pub fn emit(self) -> TokenStream {
         let (bytes, part, stride) = (int(self.bytes), camel(self.part), int(self.stride));
-        let signed = self.signed;
-        quote!(Transfer { bytes: #bytes, signed: #signed, part: Part::#part, stride: #stride })
+        let Transfer { signed, element_bits, source_bits, .. } = self;
+        quote!(Transfer {
+            bytes: #bytes, signed: #signed, part: Part::#part, stride: #stride,
+            element_bits: #element_bits, source_bits: [#(#source_bits),*]
+        })
     }
 }

@@ -11,7 +11,7 @@ use super::{Processors, is_plain};
 use crate::rust::{self, Pool, camel, doc, identifier, int, snake};
 
 /// The classes of member that become slices in `Facts`: `VgprFile` becomes `vgpr_files`.
-pub(super) const TABLES: [&str; 11] = [
+pub(super) const TABLES: [&str; 12] = [
     "SwitchName",
     "VgprFile",
     "SgprLimit",
@@ -23,6 +23,7 @@ pub(super) const TABLES: [&str; 11] = [
     "ModeField",
     "HardwareRegister",
     "ResourceField",
+    "TensorField",
 ];
 
 struct Emitter<'a> {

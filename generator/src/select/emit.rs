@@ -1,4 +1,4 @@
-//! Rust for the operations, the intrinsics, the matchers and the tables of memory instructions.
+//! Rust for the operations, the intrinsics and the matchers.
 
 use gfxc_tdl::{Record, Result};
 use proc_macro2::TokenStream;
@@ -8,16 +8,11 @@ use super::Selection;
 use super::rule::{Kind, Rule};
 use crate::rust::{camel, doc, emit_enum, int};
 
-const ENUMS: [&str; 5] = ["ValueType", "Variation", "Effect", "MemoryPath", "AtomicStep"];
+const ENUMS: [&str; 3] = ["ValueType", "Variation", "Effect"];
 
-fn op(operation: Record) -> TokenStream {
+pub(super) fn op(operation: Record) -> TokenStream {
     let name = camel(operation.name());
     quote!(Op::#name)
-}
-
-fn optional_op(record: Record, field: &str) -> Result<TokenStream> {
-    let operation = record.get::<Option<Record>>(field)?.map(op);
-    Ok(operation.map_or(quote!(None), |op| quote!(Some(#op))))
 }
 
 impl Selection<'_> {
@@ -27,7 +22,7 @@ impl Selection<'_> {
             self.emit_operations()?,
             self.emit_intrinsics()?,
             self.emit_mask_instructions()?,
-            self.emit_memory_instructions()?,
+            self.emit_memory()?,
             self.emit_matchers(),
         ];
         Ok(quote!(#(#enums)* #(#parts)*))
@@ -87,37 +82,6 @@ impl Selection<'_> {
                     match self { #(MaskOp::#variants => #choices),* }
                 }
             }
-        })
-    }
-
-    fn emit_memory_instructions(&self) -> Result<TokenStream> {
-        let mut transfers = Vec::new();
-        for row in self.records.defs_of("MemoryInstruction") {
-            let path = camel(row.get("path")?);
-            let (bytes, alignment): (u32, u32) = (row.get("bytes")?, row.get("alignment")?);
-            let (load, store) = (op(row.get("load")?), optional_op(row, "store")?);
-            let fields = quote!(bytes: #bytes, alignment: #alignment, load: #load, store: #store);
-            transfers.push((bytes, quote!(Transfer { path: MemoryPath::#path, #fields })));
-        }
-        transfers.sort_by_key(|row| std::cmp::Reverse(row.0));
-        let transfers = transfers.into_iter().map(|row| row.1);
-
-        let mut atomics = Vec::new();
-        for row in self.records.defs_of("AtomicInstruction") {
-            let (path, step) = (camel(row.get("path")?), camel(row.get("step")?));
-            let (bytes, expected_first): (u32, bool) =
-                (row.get("bytes")?, row.get("expected_first")?);
-            let (returning, discarding) =
-                (op(row.get("returning")?), optional_op(row, "discarding")?);
-            atomics.push(quote!(Atomic {
-                path: MemoryPath::#path, step: AtomicStep::#step, bytes: #bytes,
-                returning: #returning, discarding: #discarding, expected_first: #expected_first
-            }));
-        }
-        Ok(quote! {
-            /// The widest come first.
-            pub(super) static TRANSFERS: &[Transfer] = &[#(#transfers),*];
-            pub(super) static ATOMICS: &[Atomic] = &[#(#atomics),*];
         })
     }
 

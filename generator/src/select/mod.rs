@@ -6,6 +6,7 @@ mod book;
 mod checks;
 mod emit;
 mod intrinsics;
+mod memory;
 mod operations;
 mod replacement;
 mod rule;

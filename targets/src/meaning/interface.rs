@@ -160,9 +160,20 @@ pub struct Transfer {
     pub part: Part,
     /// The bytes in a unit of `offset0` and `offset1`. Zero unless there are two addresses.
     pub stride: u16,
+    /// The width of the elements that a transposing load moves between lanes. Otherwise zero.
+    pub element_bits: u8,
+    pub(super) source_bits: [u8; 8],
 }
 
 impl Transfer {
+    /// Which of the elements that the lanes read becomes this one of their results. Both are
+    /// numbered lane after lane.
+    pub fn source_of(self, element: usize) -> usize {
+        let moved =
+            self.source_bits.iter().enumerate().map(|(from, to)| (element >> from & 1) << to);
+        (element & !0xff) + moved.sum::<usize>()
+    }
+
     /// A register after a load of at most four bytes, which are the low bytes of `loaded`.
     #[inline]
     pub fn load(self, loaded: u32, old: u32) -> u32 {

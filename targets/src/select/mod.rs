@@ -2,15 +2,16 @@
 
 mod intrinsics;
 mod matching;
+mod memory;
 
 pub use self::generated::*;
 pub use self::matching::*;
-use crate::Target;
-use crate::isa::Op;
+pub use self::memory::*;
 
 #[allow(unused, irrefutable_let_patterns, clippy::all)]
 mod generated {
-    use super::{Adjust, Atomic, IrOpInfo, Lowering, Request, Rewriter, Selector, Transfer};
+    use super::memory::*;
+    use super::{Adjust, IrOpInfo, Lowering, Request, Rewriter, Selector};
     use crate::isa::{Modifier, Op, RegisterFile};
     use crate::*;
 
@@ -107,54 +108,4 @@ pub enum Lowering {
     /// By code that knows the intrinsic.
     ByName,
     Ignored,
-}
-
-/// The instructions that move a number of bytes.
-#[derive(Debug)]
-pub struct Transfer {
-    pub path: MemoryPath,
-    pub bytes: u32,
-    pub alignment: u32,
-    pub load: Op,
-    pub store: Option<Op>,
-}
-
-#[derive(Debug)]
-pub struct Atomic {
-    pub path: MemoryPath,
-    pub step: AtomicStep,
-    pub bytes: u32,
-    pub returning: Op,
-    pub discarding: Option<Op>,
-    /// A compare-and-exchange takes the expected value before the new one.
-    pub expected_first: bool,
-}
-
-impl Target {
-    /// The widest transfer of at most `bytes` from an address with this alignment.
-    pub fn transfer(
-        &self,
-        path: MemoryPath,
-        bytes: u64,
-        alignment: u64,
-    ) -> Option<&'static Transfer> {
-        generated::TRANSFERS.iter().find(|row| {
-            row.path == path
-                && u64::from(row.bytes) <= bytes
-                && u64::from(row.alignment) <= alignment
-                && self.has(row.load)
-        })
-    }
-
-    pub fn atomic(
-        &self,
-        path: MemoryPath,
-        step: AtomicStep,
-        bytes: u32,
-    ) -> Option<&'static Atomic> {
-        let mut rows = generated::ATOMICS.iter();
-        rows.find(|row| {
-            (row.path, row.step, row.bytes) == (path, step, bytes) && self.has(row.returning)
-        })
-    }
 }

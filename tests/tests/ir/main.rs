@@ -28,8 +28,12 @@ end:
 
 fn prepared(name: &str, text: &[u8]) -> Module {
     let result = gfxc_ir::parse(text).and_then(|mut module| {
-        gfxc_ir::prepare(&mut module, gfxc_ir::AtomicReach::Agent, gfxc_ir::Inlining::Everything)
-            .map(|()| module)
+        gfxc_ir::prepare(
+            &mut module,
+            gfxc_ir::AtomicSupport::INTEGERS,
+            gfxc_ir::Inlining::Everything,
+        )
+        .map(|()| module)
     });
     result.unwrap_or_else(|error| panic!("{name}:{}: {error}", error.line_and_column(text).0))
 }

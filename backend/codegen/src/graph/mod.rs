@@ -5,6 +5,7 @@
 
 mod builder;
 mod fold;
+mod layout;
 mod lift;
 mod opaque;
 mod prune;
@@ -18,6 +19,7 @@ use gfxc_targets::isa::Op;
 use gfxc_targets::select::{IrOp, MAX_IR_OPERANDS, MemoryPath, ValueType};
 
 pub use self::builder::Builder;
+pub use self::layout::{Layout, Slot};
 pub use self::opaque::{Call, Opaque};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -124,6 +126,7 @@ pub struct Access {
     pub essential: bool,
     /// It is volatile or has a scope, so no other access moves past it.
     pub is_ordered: bool,
+    pub layout: Layout,
 }
 
 #[derive(Clone, Copy, Debug)]

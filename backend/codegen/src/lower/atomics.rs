@@ -1,15 +1,19 @@
 //! Accesses with a scope: atomics, fences, and the `av` loads and stores.
 
 use gfxc_ir::{
-    Flags, Inst, InstId, Ordering, Result, RmwOp, Symbol, Type, TypeKind, Value, address_space,
+    AtomicReach, AtomicSupport, AtomicUpdate, Flags, Inst, InstId, Ordering, Result, RmwOp, Symbol,
+    Type, TypeKind, Types, Value, address_space,
 };
-use gfxc_sync::{AccessKind, Semantics, Spaces, SyncScope};
-use gfxc_targets::select::{AtomicStep, Intrinsic, IrOp, MemoryPath};
+use gfxc_sync::{AccessKind, Scope, Semantics, Spaces, SyncScope};
+use gfxc_targets::Target;
+use gfxc_targets::isa::Role;
+use gfxc_targets::select::{Atomic, AtomicStep, Intrinsic, IrOp, MemoryPath};
 use smallvec::smallvec;
 
 use super::Lowerer;
+use super::memory::Place;
 use super::values::Members;
-use crate::graph::{Access, Id};
+use crate::graph::{Access, Layout, Slot};
 
 fn ordering_of(ordering: Ordering) -> Option<gfxc_sync::Ordering> {
     match ordering {
@@ -20,6 +24,74 @@ fn ordering_of(ordering: Ordering) -> Option<gfxc_sync::Ordering> {
         Ordering::AcqRel => Some(gfxc_sync::Ordering::AcqRel),
         Ordering::SeqCst => Some(gfxc_sync::Ordering::SeqCst),
     }
+}
+
+fn step_of(op: RmwOp) -> Option<AtomicStep> {
+    Some(match op {
+        RmwOp::Xchg => AtomicStep::Exchange,
+        RmwOp::Add => AtomicStep::Add,
+        RmwOp::Sub => AtomicStep::Sub,
+        RmwOp::And => AtomicStep::And,
+        RmwOp::Or => AtomicStep::Or,
+        RmwOp::Xor => AtomicStep::Xor,
+        RmwOp::Min => AtomicStep::Smin,
+        RmwOp::Max => AtomicStep::Smax,
+        RmwOp::UMin => AtomicStep::Umin,
+        RmwOp::UMax => AtomicStep::Umax,
+        RmwOp::UIncWrap => AtomicStep::Increment,
+        RmwOp::UDecWrap => AtomicStep::Decrement,
+        RmwOp::USubCond => AtomicStep::SubIfFits,
+        RmwOp::USubSat => AtomicStep::SubToZero,
+        RmwOp::FAdd => AtomicStep::FloatAdd,
+        RmwOp::FMin => AtomicStep::FloatMin,
+        RmwOp::FMax => AtomicStep::FloatMax,
+        RmwOp::Nand | RmwOp::FSub | RmwOp::FMaximum | RmwOp::FMinimum => return None,
+    })
+}
+
+/// The step that does `step` to a value of this type, if any does.
+pub fn typed_step(types: &Types, step: AtomicStep, ty: Type) -> Option<AtomicStep> {
+    use AtomicStep::*;
+    match (step, types.scalar(ty), types.lanes(ty)) {
+        (FloatAdd, Type::HALF, Some(2)) => Some(HalfAdd),
+        (FloatAdd, Type::BFLOAT, Some(2)) => Some(BfloatAdd),
+        (FloatAdd | FloatMin | FloatMax, Type::FLOAT | Type::DOUBLE, None) => Some(step),
+        (FloatAdd | FloatMin | FloatMax, ..) => None,
+        (Exchange | CompareExchange, ..) | (_, Type::I32 | Type::I64, None) => Some(step),
+        _ => None,
+    }
+}
+
+fn path_to(space: u32) -> Option<MemoryPath> {
+    match space {
+        address_space::FLAT => Some(MemoryPath::Flat),
+        address_space::GLOBAL | address_space::CONSTANT => Some(MemoryPath::Global),
+        address_space::LOCAL => Some(MemoryPath::Lds),
+        address_space::BUFFER_FAT_POINTER => Some(MemoryPath::Buffer),
+        _ => None,
+    }
+}
+
+pub fn has_atomic(target: &Target, types: &Types, update: AtomicUpdate) -> bool {
+    let AtomicUpdate { space, op, ty, is_used } = update;
+    let step = step_of(op).and_then(|step| typed_step(types, step, ty));
+    step.zip(path_to(space)).is_some_and(|(step, path)| {
+        target.atomic(path, step, types.store_size(ty) as u32, is_used).is_some()
+    })
+}
+
+pub fn atomic_support<'a>(
+    target: &Target,
+    has_instruction: &'a dyn Fn(&Types, AtomicUpdate) -> bool,
+) -> AtomicSupport<'a> {
+    let facts = target.facts();
+    let reach = match (facts.system_atomics, facts.fine_grained_atomics) {
+        (true, _) => AtomicReach::System,
+        (_, true) => AtomicReach::Agent,
+        _ => AtomicReach::CoarseGrained,
+    };
+    let (flushes, shares_private) = (facts.atomic_add_flushes, facts.scratch_is_shared);
+    AtomicSupport { has_instruction, reach, flushes, shares_private }
 }
 
 impl Lowerer<'_> {
@@ -33,7 +105,12 @@ impl Lowerer<'_> {
     pub(super) fn semantics(&self, inst: &Inst, access: gfxc_ir::Access) -> Result<Semantics> {
         Ok(match ordering_of(access.ordering) {
             Some(ordering) => {
-                Semantics::Atomic(ordering, self.scope(&self.module.symbols[access.scope])?)
+                let mut scope = self.scope(&self.module.symbols[access.scope])?;
+                // It need only be indivisible: it may see, and leave, what a cache holds.
+                if access.ordering == Ordering::Unordered {
+                    scope.scope = Scope::Singlethread;
+                }
+                Semantics::Atomic(ordering, scope)
             }
             None => Semantics::Plain {
                 volatile: inst.flags.contains(Flags::VOLATILE),
@@ -54,7 +131,11 @@ impl Lowerer<'_> {
         };
         let spaces = Spaces { global: names("global"), lds: names("local") };
         let spaces = if spaces.global || spaces.lds { spaces } else { Spaces::ALL };
-        self.build.sequence(gfxc_sync::fence(&self.properties.target, ordering, scope, spaces));
+        let mut insts = gfxc_sync::fence(&self.properties.target, ordering, scope, spaces);
+        if self.leaves_caches_alone(inst) {
+            gfxc_sync::drop_cache_control(&mut insts);
+        }
+        self.build.sequence(insts);
         Ok(())
     }
 
@@ -64,22 +145,11 @@ impl Lowerer<'_> {
         op: RmwOp,
         access: gfxc_ir::Access,
     ) -> Result<Members> {
-        let step = match op {
-            RmwOp::Xchg => AtomicStep::Exchange,
-            RmwOp::Add => AtomicStep::Add,
-            RmwOp::Sub => AtomicStep::Sub,
-            RmwOp::And => AtomicStep::And,
-            RmwOp::Or => AtomicStep::Or,
-            RmwOp::Xor => AtomicStep::Xor,
-            RmwOp::Min => AtomicStep::Smin,
-            RmwOp::Max => AtomicStep::Smax,
-            RmwOp::UMin => AtomicStep::Umin,
-            RmwOp::UMax => AtomicStep::Umax,
-            RmwOp::UIncWrap => AtomicStep::Increment,
-            RmwOp::UDecWrap => AtomicStep::Decrement,
-            _ => return Err(self.unsupported(format_args!("`atomicrmw {}`", op.keyword()))),
-        };
-        Ok(smallvec![self.atomic(id, step, access)?])
+        let ty = self.function[id].ty;
+        let step = step_of(op).and_then(|step| typed_step(&self.module.types, step, ty));
+        let step =
+            step.ok_or_else(|| self.unsupported_on(&format!("atomicrmw {}", op.keyword()), ty))?;
+        self.atomic(id, step, access)
     }
 
     pub(super) fn compare_exchange(
@@ -95,57 +165,88 @@ impl Lowerer<'_> {
             (on_success, _) => on_success,
         };
         let old =
-            self.atomic(id, AtomicStep::CompareExchange, gfxc_ir::Access { ordering, ..access })?;
+            self.atomic(id, AtomicStep::CompareExchange, gfxc_ir::Access { ordering, ..access })?
+                [0];
         let expected = self.function.operands(id)[1];
         let (width, expected) =
             (self.integer(self.type_of(expected), "cmpxchg")?, self.scalar(expected)?);
         Ok(smallvec![old, self.op(IrOp::Eq, width.ty, [old, expected])])
     }
 
-    fn atomic(&mut self, id: InstId, step: AtomicStep, access: gfxc_ir::Access) -> Result<Id> {
+    fn atomic(&mut self, id: InstId, step: AtomicStep, access: gfxc_ir::Access) -> Result<Members> {
         let (inst, operands) = (&self.function[id], self.function.operands(id));
         let (ty, name) = (self.type_of(operands[1]), inst.op.keyword());
         let bytes = self.module.types.store_size(ty);
-        let semantics = self.semantics(inst, access)?;
-        let path =
-            self.place(operands[0], bytes, AccessKind::Rmw { returns: true }, semantics)?.path;
-        let is_whole = self.module.types.bits(ty) == 8 * bytes
-            && self.lanes(ty) == 1
-            && access.align.bytes() >= bytes;
-        let Some(row) =
-            self.properties.target.atomic(path, step, bytes as u32).filter(|_| is_whole)
-        else {
+        let is_whole = self.module.types.bits(ty) == 8 * bytes && access.align.bytes() >= bytes;
+        let path = self.module.types.address_space(self.type_of(operands[0])).and_then(path_to);
+        let is_used = self.use_counts[id.index()] > 0;
+        let atomic =
+            path.and_then(|path| self.properties.target.atomic(path, step, bytes as u32, is_used));
+        let Some(Atomic { op, returns, expected_first }) = atomic.filter(|_| is_whole) else {
             return Err(self.unsupported(format_args!(
                 "`{name}` of this size and alignment, in this address space,"
             )));
         };
-        let discarding = row.discarding.filter(|_| self.use_counts[id.index()] == 0);
-        let kind = AccessKind::Rmw { returns: discarding.is_none() };
-        let place = self.place(operands[0], bytes, kind, semantics)?;
-        let mut data =
-            operands[1..].iter().map(|&value| self.scalar(value)).collect::<Result<Members>>()?;
-        let unread = data[0];
-        if !row.expected_first {
-            data.reverse();
+        let semantics = self.semantics(inst, access)?;
+        let mut place = self.place(operands[0], bytes, AccessKind::Rmw { returns }, semantics)?;
+        self.obey_cache_tags(inst, &mut place);
+
+        let mut data = Members::new();
+        for &value in &operands[1..] {
+            let dwords = self.packed(value)?;
+            data.insert(if expected_first { data.len() } else { 0 }, self.build.tuple(&dwords));
         }
-        if path != MemoryPath::Lds {
-            let dwords: Members = data.iter().flat_map(|&value| self.build.dwords(value)).collect();
-            data = smallvec![self.build.tuple(&dwords)];
+        let sent: Members = data.iter().flat_map(|&value| self.build.dwords(value)).collect();
+        if place.path != MemoryPath::Lds {
+            data = smallvec![self.build.tuple(&sent)];
         }
-        let op = discarding.unwrap_or(row.returning);
-        let access = Access {
-            path,
+        let mut access = Access {
+            path: place.path,
             op,
             scalar_op: None,
             offset: place.offset,
             ordering: place.ordering,
             essential: true,
             is_ordered: true,
+            layout: Layout::Plain,
         };
-        data.insert(0, place.address[0]);
-        let old =
-            self.build.access(access, if discarding.is_some() { 0 } else { bytes as u32 }, &data);
-        Ok(if discarding.is_some() { unread } else { old })
+        let mut result_bytes = if returns { bytes as u32 } else { 0 };
+        if place.path == MemoryPath::Buffer {
+            let slots = [
+                Slot::Operand(Role::Rsrc),
+                Slot::LaneOffset,
+                Slot::WaveOffset,
+                Slot::Operand(Role::Data),
+            ];
+            access.layout = Layout::Slots { slots: slots.into(), asynchronous: false };
+            // The old value comes back in the registers of the data.
+            result_bytes *= operands.len() as u32 - 1;
+        }
+        data.insert_from_slice(0, &place.address);
+        let old = self.build.access(access, result_bytes, &data);
+        let old = if returns { self.build.dwords(old) } else { sent };
+        self.unpack(ty, &old)
+    }
+
+    /// Whether `!mmra` says that only `av` accesses are being ordered, which need no cache kept up.
+    fn leaves_caches_alone(&self, inst: &Inst) -> bool {
+        self.module.mmra(inst).any(|tag| tag == ("amdgcn-av", "none"))
+    }
+
+    pub(super) fn obey_cache_tags(&self, inst: &Inst, place: &mut Place) {
+        let ordering = &mut place.ordering;
+        let is_load = matches!(inst.op, gfxc_ir::Op::Load(_));
+        if inst.flags.contains(Flags::LAST_USE)
+            && is_load
+            && !place.is_indivisible
+            && place.path != MemoryPath::Lds
+        {
+            ordering.hint_last_use(&self.properties.target);
+        }
+        if self.leaves_caches_alone(inst) {
+            gfxc_sync::drop_cache_control(&mut ordering.before);
+            gfxc_sync::drop_cache_control(&mut ordering.after);
+        }
     }
 
     /// `None` if it is not an `av` intrinsic.

@@ -1,7 +1,6 @@
 //! Calls: finds the intrinsic, checks its signature, and lowers those that are one operation.
 
 use gfxc_ir::{CallAttributes, Callee, Error, Flags, InstId, Result, Type, Value};
-use gfxc_sync::AccessKind;
 use gfxc_targets::select::{Intrinsic, IrOp, Lowering, ValueType};
 use smallvec::smallvec;
 
@@ -55,6 +54,9 @@ impl Lowerer<'_> {
             );
         }
         let (inst, arguments) = (&self.function[id], self.function.operands(id));
+        if let Some(row) = intrinsic.memory() {
+            return self.memory_intrinsic(id, intrinsic, row);
+        }
         match intrinsic.lowering() {
             Lowering::Ignored if inst.ty == Type::VOID => Ok(Members::new()),
             Lowering::Ignored => Err(self.wrong_signature(intrinsic)),
@@ -255,12 +257,6 @@ impl Lowerer<'_> {
         }
         match intrinsic {
             AmdgcnMakeBufferRsrc => self.make_resource(result, arguments),
-            AmdgcnRawPtrBufferLoad | AmdgcnRawBufferLoad => {
-                self.buffer_access(intrinsic, AccessKind::Load, result, arguments)
-            }
-            AmdgcnRawPtrBufferStore | AmdgcnRawBufferStore => {
-                self.buffer_access(intrinsic, AccessKind::Store, result, arguments)
-            }
             AmdgcnSBarrier => {
                 self.check_signature(intrinsic, arguments, &[], result == Type::VOID)?;
                 self.build.sequence(gfxc_sync::barrier(&self.properties.target));

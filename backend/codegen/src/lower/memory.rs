@@ -7,7 +7,7 @@ use smallvec::smallvec;
 
 use super::Lowerer;
 use super::values::Members;
-use crate::graph::{Access, Id};
+use crate::graph::{Access, Id, Layout};
 use crate::limits;
 
 /// How many casts and offsets are followed back to a kernel argument.
@@ -50,6 +50,7 @@ impl Lowerer<'_> {
         let (path, space) = match number {
             address_space::FLAT => (MemoryPath::Flat, Space::Flat),
             address_space::GLOBAL | address_space::CONSTANT => (MemoryPath::Global, Space::Global),
+            address_space::BUFFER_FAT_POINTER => (MemoryPath::Buffer, Space::Buffer),
             address_space::LOCAL => (MemoryPath::Lds, Space::Lds),
             address_space::PRIVATE
                 if self.function.is_kernel() || target.facts().architected_scratch =>
@@ -71,7 +72,10 @@ impl Lowerer<'_> {
         let is_volatile = matches!(semantics, Semantics::Plain { volatile: true, .. });
         let is_indivisible = !matches!(semantics, Semantics::Plain { .. });
         let is_constant = number == address_space::CONSTANT && !is_volatile && !is_indivisible;
-        let address = self.value(pointer)?;
+        let mut address = self.value(pointer)?;
+        if path == MemoryPath::Buffer {
+            address = Members::from_slice(&self.buffer_pointer_parts(address[0]));
+        }
         Ok(Place {
             path,
             address,
@@ -129,6 +133,7 @@ impl Lowerer<'_> {
     ) -> Result<Members> {
         let semantics = self.semantics(inst, access)?;
         let mut place = self.place(pointer, access.align.bytes(), AccessKind::Load, semantics)?;
+        self.obey_cache_tags(inst, &mut place);
         if place.path == MemoryPath::Global
             && semantics == (Semantics::Plain { volatile: false, nontemporal: false })
         {
@@ -145,7 +150,9 @@ impl Lowerer<'_> {
         operands: &[Value],
     ) -> Result<()> {
         let semantics = self.semantics(inst, access)?;
-        let place = self.place(operands[0], access.align.bytes(), AccessKind::Store, semantics)?;
+        let mut place =
+            self.place(operands[0], access.align.bytes(), AccessKind::Store, semantics)?;
+        self.obey_cache_tags(inst, &mut place);
         self.store_value(operands[1], &place)
     }
 
@@ -204,6 +211,7 @@ impl Lowerer<'_> {
             essential: place.is_indivisible || place.is_volatile,
             is_ordered: place.is_indivisible || place.is_volatile,
             ordering: place.ordering,
+            layout: Layout::Plain,
         };
         Ok((transfer, access))
     }

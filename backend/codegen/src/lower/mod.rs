@@ -6,6 +6,7 @@
 mod address;
 mod atomics;
 mod bits;
+mod buffer_pointers;
 mod buffers;
 mod calls;
 mod casts;
@@ -14,8 +15,10 @@ mod inputs;
 mod integer_intrinsics;
 mod integers;
 mod memory;
+mod memory_calls;
 mod reductions;
 mod signature;
+mod transfers;
 mod values;
 
 use gfxc_ir::{Block, Error, Function, InstId, Module, Op, Result, Type};
@@ -23,6 +26,7 @@ use gfxc_mc::object::Argument;
 use gfxc_targets::select::{IrOp, ValueType};
 use rustc_hash::FxHashMap;
 
+pub use self::atomics::{atomic_support, has_atomic};
 use self::values::{Members, Stored};
 use crate::graph::{Builder, Exit, Graph, Id, Size};
 use crate::lds::LdsLayout;
@@ -160,6 +164,11 @@ impl Lowerer<'_> {
         let operands = self.function.operands(id);
         let nothing = |done: Result<()>| done.map(|()| Members::new());
         match inst.op {
+            Op::GetElementPtr(_) | Op::Cast(_) | Op::ICmp(_)
+                if self.involves_buffer_pointer(inst, operands) =>
+            {
+                self.buffer_pointer_operation(inst, operands)
+            }
             Op::Binary(op) if op.is_float() => self.float_binary(op, inst, operands),
             Op::Binary(op) => self.integer_binary(op, inst.ty, operands),
             Op::FNeg => self.float_operation(IrOp::Fneg, inst.ty, operands),

@@ -98,7 +98,7 @@ impl Lowerer<'_> {
         let types = &self.module.types;
         match types.bits(types.scalar(ty)) {
             1 => Ok(Size::Mask),
-            bits @ (2..=64 | 96 | 128) => Ok(Size::Dwords(bits.div_ceil(32) as u8)),
+            bits @ (2..=64 | 96 | 128 | 160) => Ok(Size::Dwords(bits.div_ceil(32) as u8)),
             _ => Err(self.unsupported(format_args!("the type `{}`", types.display(ty)))),
         }
     }
@@ -107,7 +107,7 @@ impl Lowerer<'_> {
         match size {
             Size::Dwords(count @ 3..) => {
                 let dwords: Members = (0..count)
-                    .map(|index| self.build.dword((bits >> (32 * index)) as u32))
+                    .map(|index| self.build.dword(bits.unbounded_shr(32 * u32::from(index)) as u32))
                     .collect();
                 self.build.tuple(&dwords)
             }

@@ -9,7 +9,7 @@ use smallvec::SmallVec;
 use super::Selector;
 use super::emit::Destination;
 use super::sources::{Source, What};
-use crate::graph::{Access, Id, Size};
+use crate::graph::{Access, Id, Layout, Size};
 use crate::machine::Bank;
 use crate::uniformity::Level;
 
@@ -19,14 +19,17 @@ pub fn offset_fits(target: &Target, op: Op, offset: i64) -> bool {
 }
 
 /// An address as an instruction takes it.
-struct Address {
-    vector: Source,
-    scalar: Source,
-    offset: i64,
+pub struct Address {
+    pub vector: Source,
+    pub scalar: Source,
+    pub offset: i64,
 }
 
 impl Selector<'_> {
     pub(super) fn access(&mut self, access: &Access, operands: &[Id]) -> Source {
+        if let Layout::Slots { slots, asynchronous } = &access.layout {
+            return self.special_access(access, slots, *asynchronous, operands);
+        }
         let scalar_op = access.scalar_op.filter(|_| self.level(operands[0]) == Level::Scalar);
         let op = scalar_op.unwrap_or(access.op);
         let path = if scalar_op.is_some() { MemoryPath::Scalar } else { access.path };
@@ -60,7 +63,13 @@ impl Selector<'_> {
     }
 
     /// `inside` is an offset within the object at `address`.
-    fn address(&mut self, path: MemoryPath, op: Op, address: Id, inside: i64) -> Address {
+    pub(super) fn address(
+        &mut self,
+        path: MemoryPath,
+        op: Op,
+        address: Id,
+        inside: i64,
+    ) -> Address {
         let (target, facts) = (self.target, self.target.facts());
         let (base, outside) = self.graph.split_offset(address);
         let total = outside.wrapping_add(inside);
@@ -98,7 +107,7 @@ impl Selector<'_> {
         self.plain_address(path, base.into(), is_scalar, offset)
     }
 
-    fn plain_address(
+    pub(super) fn plain_address(
         &mut self,
         path: MemoryPath,
         base: Source,
@@ -146,7 +155,7 @@ impl Selector<'_> {
         self.join(halves.into_iter()).into()
     }
 
-    fn scalar_base_and_lane_offset(&self, address: Id) -> Option<(Id, Id)> {
+    pub(super) fn scalar_base_and_lane_offset(&self, address: Id) -> Option<(Id, Id)> {
         let [a, b, ..] = self.graph.operands_if(address, IrOp::Add, ValueType::I64)?;
         let most_bits = if self.target.facts().signed_global_offsets { 31 } else { 32 };
         [(a, b), (b, a)].into_iter().find_map(|(base, offset)| {
@@ -156,7 +165,13 @@ impl Selector<'_> {
         })
     }
 
-    fn buffer_address(&mut self, op: Op, lane_offset: Id, wave_offset: Id, inside: u32) -> Address {
+    pub(super) fn buffer_address(
+        &mut self,
+        op: Op,
+        lane_offset: Id,
+        wave_offset: Id,
+        inside: u32,
+    ) -> Address {
         let scalar = match self.graph.constant(wave_offset) {
             Some(0) if self.target.facts().buffer_soffset_is_register => {
                 Source::new(What::Register(Reg::null(1)))

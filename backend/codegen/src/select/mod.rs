@@ -9,6 +9,7 @@ mod entry;
 mod memory;
 mod patterns;
 mod sources;
+mod special;
 
 use gfxc_ir::{Error, Result, Shape};
 use gfxc_mc::object::{EntryState, FloatModes};

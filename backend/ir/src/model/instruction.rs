@@ -94,6 +94,8 @@ pub struct Inst {
     pub fpmath: Md,
     /// See [`Module::mmra`](super::Module::mmra).
     pub mmra: Md,
+    /// See [`Module::excludes_address_space`](super::Module::excludes_address_space).
+    pub noalias_addrspace: Md,
     pub(crate) first_operand: u32,
     pub(crate) operand_count: u32,
 }
@@ -108,6 +110,7 @@ impl Inst {
             offset,
             fpmath,
             mmra,
+            noalias_addrspace: Md::NONE,
             first_operand: 0,
             operand_count: 0,
         }

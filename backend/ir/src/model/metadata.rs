@@ -78,6 +78,15 @@ impl Module {
         tag(inst.mmra).into_iter().chain(list.iter().filter_map(move |&md| tag(md)))
     }
 
+    /// Whether `!noalias.addrspace`, a list of half-open ranges, rules `space` out for an access.
+    pub fn excludes_address_space(&self, inst: &Inst, space: u32) -> bool {
+        let ranges = self.md_node(inst.noalias_addrspace).unwrap_or_default().as_chunks().0;
+        ranges.iter().any(|range: &[Md; 2]| match range.map(|bound| self.md_int(bound)) {
+            [Some(low), Some(high)] => (low..high).contains(&space.into()),
+            _ => false,
+        })
+    }
+
     /// The members of a node attached to a function. `kernel_arg_type` and its kin have one per parameter.
     pub fn function_metadata(&self, function: &Function, name: &str) -> Option<&[Md]> {
         self.md_node(function.metadata.iter().find(|(key, _)| &self.symbols[*key] == name)?.1)

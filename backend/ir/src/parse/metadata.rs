@@ -102,6 +102,7 @@ impl Parser<'_> {
             self.cursor.expect(b'!')?;
             match self.cursor.take_word() {
                 b"fpmath" => inst.fpmath = self.metadata()?,
+                b"noalias.addrspace" => inst.noalias_addrspace = self.metadata()?,
                 b"mmra" => inst.mmra = self.metadata()?,
                 kind => {
                     let known = ATTACHMENT_FLAGS.iter().find(|(name, _)| name.as_bytes() == kind);

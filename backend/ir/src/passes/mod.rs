@@ -18,7 +18,7 @@ mod switches;
 mod tidy;
 
 use crate::*;
-pub use atomics::AtomicReach;
+pub use atomics::{AtomicReach, AtomicSupport, AtomicUpdate};
 pub use inline::Inlining;
 use intrinsics::Intrinsics;
 
@@ -30,9 +30,9 @@ use intrinsics::Intrinsics;
 /// - Local variables are SSA values where that is possible. The other allocas open the entry block,
 ///   have a count of 1 and are in the private address space, or are [`Op::DynamicAlloca`]s.
 /// - Memory is accessed through a flat pointer only where its address space is not known.
-/// - Atomic updates are on 32- or 64-bit integers, outside private memory.
+/// - Atomic updates are those that the target has an instruction for.
 /// - Blocks are ordered as [`Shape`] describes. A loop with no exit gets one, which a `br i1 true` never takes.
-pub fn prepare(module: &mut Module, reach: AtomicReach, inlining: Inlining) -> Result<()> {
+pub fn prepare(module: &mut Module, atomics: AtomicSupport, inlining: Inlining) -> Result<()> {
     let mut intrinsics = Intrinsics::new(module);
     let with_expressions = tidy::constants_with_expressions(module);
     reachable::localize_kernel_bodies(module);
@@ -43,6 +43,7 @@ pub fn prepare(module: &mut Module, reach: AtomicReach, inlining: Inlining) -> R
             simplify::run(module, function);
         }
         switches::lower(module, function);
+        atomics::upgrade(module, function);
         allocas::hoist(module, function, &intrinsics)?;
         promote::run(module, function, &intrinsics)
     })?;
@@ -57,7 +58,7 @@ pub fn prepare(module: &mut Module, reach: AtomicReach, inlining: Inlining) -> R
     for_each_body(module, |module, function| {
         allocas::make_private(module, function)?;
         address_spaces::infer(module, function);
-        atomics::expand(module, function, reach);
+        atomics::expand(module, function, atomics);
         exits::unify(module, function);
         shape::run(function)
     })?;

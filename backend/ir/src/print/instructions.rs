@@ -207,9 +207,13 @@ impl Printer<'_> {
         for (kind, _) in ATTACHMENT_FLAGS.iter().filter(|&&(_, flag)| inst.flags.contains(flag)) {
             write!(f, ", !{kind} !{{{}}}", if *kind == "nontemporal" { "i32 1" } else { "" })?;
         }
-        for (kind, md) in [("fpmath", inst.fpmath), ("mmra", inst.mmra)]
-            .into_iter()
-            .filter(|&(_, md)| md != Md::NONE)
+        for (kind, md) in [
+            ("fpmath", inst.fpmath),
+            ("mmra", inst.mmra),
+            ("noalias.addrspace", inst.noalias_addrspace),
+        ]
+        .into_iter()
+        .filter(|&(_, md)| md != Md::NONE)
         {
             write!(f, ", !{kind} ")?;
             self.module.write_metadata(f, md)?;

@@ -23,7 +23,7 @@ fn parsed(text: &str) -> Module {
 /// The error is `line:column: message`.
 fn try_prepare(text: &str) -> Result<Module, String> {
     let mut module = gfxc_ir::parse(text.as_bytes()).map_err(|error| describe(text, error))?;
-    gfxc_ir::prepare(&mut module, gfxc_ir::AtomicReach::Agent, gfxc_ir::Inlining::Selective)
+    gfxc_ir::prepare(&mut module, gfxc_ir::AtomicSupport::INTEGERS, gfxc_ir::Inlining::Selective)
         .map_err(|error| describe(text, error))?;
     Ok(module)
 }

@@ -212,6 +212,6 @@ fn printed_text_reads_back() {
     };
     let module = crate::prepared(SAMPLE);
     let mut again = parsed(&module.to_string());
-    prepare(&mut again, gfxc_ir::AtomicReach::Agent, gfxc_ir::Inlining::Selective).unwrap();
+    prepare(&mut again, gfxc_ir::AtomicSupport::INTEGERS, gfxc_ir::Inlining::Selective).unwrap();
     assert_eq!(functions(&again), functions(&module));
 }

@@ -10,8 +10,12 @@ fn repeat(count: usize, line: impl Fn(usize, usize) -> String) -> String {
 /// Gives whether the text was accepted.
 fn survives(text: &[u8]) -> bool {
     match gfxc_ir::parse(text).and_then(|mut module| {
-        gfxc_ir::prepare(&mut module, gfxc_ir::AtomicReach::Agent, gfxc_ir::Inlining::Selective)
-            .map(|()| module)
+        gfxc_ir::prepare(
+            &mut module,
+            gfxc_ir::AtomicSupport::INTEGERS,
+            gfxc_ir::Inlining::Selective,
+        )
+        .map(|()| module)
     }) {
         Ok(module) => {
             module.functions.iter().filter(|function| function.is_defined()).for_each(shape::check);

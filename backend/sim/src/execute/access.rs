@@ -1,16 +1,16 @@
 //! Loads, stores and atomics. Lanes take their turns in rising order.
 
 use gfxc_mc::{Inst, Reg};
-use gfxc_targets::isa::{Modifier, Role, Tag};
+use gfxc_targets::isa::{Modifier, Op, Role, Tag};
 use gfxc_targets::meaning::{self, Context, Meaning, Settings, Transfer};
-use gfxc_targets::sync::EventRule;
+use gfxc_targets::sync::{EventRule, Waits};
 use gfxc_targets::{Setting, Target};
 use smallvec::{SmallVec, smallvec};
 
 use super::address::{Address, Place, Spans, lds_base, register, resource_at};
 use super::scalar::Scalar;
 use super::{Machine, modifier_of, no_meaning};
-use crate::bits::lanes_of;
+use crate::bits::{lanes_of, ones};
 use crate::error::{Result, fail};
 use crate::memory::{LdsTransfer, Scratch};
 use crate::object::Allocation;
@@ -40,6 +40,8 @@ enum Kind {
     Load,
     Store,
     Atomic(Atomic),
+    /// At a barrier in LDS, once the asynchronous loads before it have finished.
+    Arrive,
     /// To the LDS address in `m0` and the lane's place after it, or to the one in this register.
     ToLds(Option<usize>),
     /// From the LDS address in this register.
@@ -90,10 +92,17 @@ impl Access {
 
         let (dst, data, data1) = (find(Role::Dst)?, find(Role::Data)?, find(Role::Data1)?);
         let kind = match (meaning::meaning(op), data) {
-            _ if op.is(Tag::CrossLane) || bytes > size_of::<Bytes>() => {
-                return Err(no_meaning(inst));
-            }
+            _ if bytes > size_of::<Bytes>() => return Err(no_meaning(inst)),
             (Some(Meaning::Atomic(run)), _) => Kind::Atomic(run),
+            _ if transfer.element_bits != 0
+                && inst
+                    .operand(Role::Dst)
+                    .and_then(|it| it.as_reg())
+                    .is_none_or(|it| 4 * usize::from(it.dwords) != bytes) =>
+            {
+                fail!(Unsupported, "`{}` is not simulated in a wave of this size", op.name())
+            }
+            _ if op.is(Tag::Atomic) && op.is(Tag::Asynchronous) => Kind::Arrive,
             _ if op.is(Tag::Atomic) => return Err(no_meaning(inst)),
             _ if op.is(Tag::ToLds) => Kind::ToLds(dst),
             (_, Some(data)) if op.is(Tag::FromLds) => Kind::FromLds(data),
@@ -158,6 +167,9 @@ impl Machine<'_> {
         };
         let resource = access.address.resource(wave);
         let size = usize::from(access.transfer.bytes);
+        if access.transfer.element_bits != 0 {
+            return self.transposing_load(wave, access);
+        }
         let unit = if matches!(access.kind, Kind::Atomic(_)) { size } else { 4 };
         for lane in lanes_of(wave.mask(EXEC)) {
             // A result may overwrite the address, so it is written after both parts have run.
@@ -175,6 +187,34 @@ impl Machine<'_> {
                     access.scatter(wave, lane, first, bytes);
                 }
             }
+        }
+        Ok(())
+    }
+
+    fn transposing_load(&mut self, wave: &mut Wave, access: &VectorAccess) -> Result<()> {
+        let (transfer, part) = (access.transfer, &access.parts[0]);
+        let (size, bits) = (usize::from(transfer.bytes), usize::from(transfer.element_bits));
+        let Some(first) = part.result.filter(|_| wave.mask(EXEC) != 0) else { return Ok(()) };
+        if wave.mask(EXEC) != ones(wave.lanes as u32) {
+            fail!(Fault, "a load that transposes needs every lane to be active");
+        }
+        let mut read = Vec::new();
+        for lane in 0..wave.lanes {
+            let spans = access.address.spans(wave, None, lane, part.offset, [size, 4]);
+            let bytes = spans.and_then(|spans| self.read(wave, &spans));
+            read.push(u128::from_le_bytes(
+                bytes.map_err(|error| error.note(format_args!("in lane {lane}")))?,
+            ));
+        }
+        let count = 8 * size / bits;
+        for lane in 0..wave.lanes {
+            let element = |index| {
+                let source = transfer.source_of(lane * count + index);
+                let value =
+                    (read[source / count] >> (source % count * bits)) as u64 & ones(bits as u32);
+                u128::from(value) << (index * bits)
+            };
+            access.scatter(wave, lane, first, &(0..count).map(element).sum::<u128>().to_le_bytes());
         }
         Ok(())
     }
@@ -211,6 +251,12 @@ impl Machine<'_> {
                 self.write(wave, &spans, &u128::from(new).to_le_bytes())?;
                 return Ok(Some(old));
             }
+            Kind::Arrive => {
+                self.arrive(wave, &spans(wave)?)?;
+                // Whoever sees the arrival may use those loads.
+                let counters = event.map(|event| Waits::zero(event.raises));
+                self.boards[wave.index].wait(&counters.unwrap_or(Waits::NONE));
+            }
             Kind::ToLds(Some(register)) => {
                 let Some(address) = own_lds_address(wave, register) else { return Ok(None) };
                 let bytes = self.read(wave, &spans(wave)?)?;
@@ -237,7 +283,17 @@ impl Machine<'_> {
         Ok(None)
     }
 
-    fn record_transfer(
+    /// Counts one arrival at the barrier in these bytes of LDS.
+    pub(super) fn arrive(&mut self, wave: &mut Wave, spans: &Spans) -> Result<()> {
+        let Some(Meaning::Atomic(run)) = meaning::meaning(Op::DsAtomicBarrierArriveRtnB64) else {
+            fail!(Unsupported, "barriers in LDS have no described meaning");
+        };
+        let old = u128::from_le_bytes(self.read(wave, spans)?) as u64;
+        let new = run(&self.context(wave, Settings::default()), old, [1, 0]);
+        self.write(wave, spans, &u128::from(new).to_le_bytes())
+    }
+
+    pub(super) fn record_transfer(
         &mut self,
         wave: &Wave,
         event: Option<&EventRule>,

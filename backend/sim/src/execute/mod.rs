@@ -7,11 +7,12 @@ mod fetch;
 mod scalar;
 mod schedule;
 mod strict;
+mod tiles;
 mod vector;
 
 use gfxc_mc::{Inst, Packet};
 use gfxc_targets::Target;
-use gfxc_targets::isa::{Flow, Modifier, Role};
+use gfxc_targets::isa::{Flow, Modifier, Role, Tag};
 use gfxc_targets::meaning::{self, Context, Meaning, Settings};
 use gfxc_targets::sync::Waits;
 
@@ -27,6 +28,7 @@ use crate::{Error, ErrorKind, Statistics};
 use access::Access;
 use control::Control;
 use scalar::ScalarStep;
+use tiles::TileTransfer;
 use vector::{VectorStep, Workspace};
 
 pub(crate) enum Action {
@@ -34,6 +36,7 @@ pub(crate) enum Action {
     Vector(Box<VectorStep>),
     Dual(Box<[VectorStep; 2]>),
     Access(Box<Access>),
+    Tile(TileTransfer),
     Wait(Waits),
     /// To this place in the image.
     Jump(u64),
@@ -67,6 +70,9 @@ impl Action {
         }
         if let Some(control) = Control::new(allocation, inst, next)? {
             return Ok(Action::Control(control));
+        }
+        if inst.op.is(Tag::Tensor) && (inst.op.is(Tag::ToLds) || inst.op.is(Tag::FromLds)) {
+            return Ok(Action::Tile(TileTransfer::new(allocation, inst)?));
         }
         if let Some(transfer) = meaning::transfer(inst.op) {
             return Ok(Action::Access(Box::new(Access::new(target, allocation, inst, transfer)?)));
@@ -142,6 +148,7 @@ impl Machine<'_> {
             Action::Vector(vector) => self.run_vectors(wave, std::slice::from_ref(vector)),
             Action::Dual(pair) => self.run_vectors(wave, &**pair),
             Action::Access(access) => self.access(wave, access, step.event)?,
+            Action::Tile(tile) => self.move_tile(wave, tile, step.event)?,
             Action::Wait(waits) => self.boards[wave.index].wait(waits),
             Action::Jump(place) => next = *place,
             Action::Branch(test, place) => {

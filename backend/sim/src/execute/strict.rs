@@ -1,6 +1,7 @@
 //! Stops a wave that touches a register, or bytes of LDS, which an earlier access may still own.
 
 use gfxc_mc::Reg;
+use gfxc_targets::sync::Counter;
 
 use super::Machine;
 use crate::code::Step;
@@ -58,7 +59,23 @@ impl Machine<'_> {
         size: usize,
         writes: bool,
     ) -> Result<()> {
-        let mut conflicts = self.lds.transfers(address, size).filter(|each| writes || each.writes);
+        self.check_lds_behind(wave, None, address, size, writes)
+    }
+
+    /// The same for an access that stays behind the wave's own transfers on the counter `queue`.
+    #[inline]
+    pub(super) fn check_lds_behind(
+        &self,
+        wave: &Wave,
+        queue: Option<Counter>,
+        address: u32,
+        size: usize,
+        writes: bool,
+    ) -> Result<()> {
+        let mut conflicts = self.lds.transfers(address, size).filter(|each| {
+            let is_ahead = usize::from(each.wave) == wave.index && Some(each.counter) == queue;
+            (writes || each.writes) && !is_ahead
+        });
         match conflicts.find(|transfer| self.is_in_flight(transfer)) {
             Some(transfer) => Err(self.lds_too_early(wave, address, writes, transfer)),
             None => Ok(()),

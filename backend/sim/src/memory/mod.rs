@@ -5,6 +5,7 @@
 
 mod lds;
 mod resource;
+mod tile;
 
 use std::ops::Range;
 
@@ -12,6 +13,7 @@ use crate::error::{Result, fail};
 use crate::{Error, ErrorKind};
 pub(crate) use lds::{Lds, LdsTransfer};
 pub(crate) use resource::Resource;
+pub(crate) use tile::{Element, Groups, Tile};
 
 const SLOT_BITS: u32 = 36;
 const BOUNDARY: u64 = 1 << 32;
