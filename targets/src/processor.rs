@@ -57,7 +57,7 @@ impl Processor {
 
     /// The major and minor parts of the version in its name: "9" and "50", or for a generic
     /// processor "10" and "3", or "11" and "".
-    fn version(self) -> (&'static str, &'static str) {
+    pub fn version(self) -> (&'static str, &'static str) {
         let digits = self.name().trim_start_matches(|c: char| !c.is_ascii_digit());
         if self.facts().generic_version > 0 {
             let mut parts = digits.split('-').filter(|part| part.parse::<u32>().is_ok());

@@ -4,11 +4,12 @@
 //! generates. Encoding, printing and the choice of a form all go through `fill`, which holds every
 //! check, so what one of them accepts the others do too.
 
+pub mod assembler;
 mod constant;
 mod decode;
+pub mod disassembler;
 mod encode;
 mod error;
-#[allow(dead_code, unused_imports)]
 mod expression;
 mod fill;
 mod inst;

@@ -54,7 +54,7 @@ impl Symbols {
     }
 
     /// An undefined symbol is the likelier cause of a fault than the arithmetic.
-    fn blame<const N: usize>(&self, symbols: [Option<SymbolId>; N], otherwise: Fault) -> Fault {
+    pub fn blame<const N: usize>(&self, symbols: [Option<SymbolId>; N], otherwise: Fault) -> Fault {
         let mut symbols = symbols.into_iter().flatten();
         symbols
             .find(|&id| self.meaning(id) == Meaning::Undefined)

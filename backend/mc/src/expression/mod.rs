@@ -7,10 +7,8 @@ mod evaluate;
 mod read;
 mod symbols;
 
-use std::fmt;
-
 pub(crate) use evaluate::Sum;
-pub(crate) use read::{is_name_byte, starts_name};
+pub(crate) use read::is_name_byte;
 pub(crate) use symbols::{Meaning, Place, SymbolId, Symbols};
 
 /// How deeply an expression may nest, counting those of the symbols that it names.
@@ -110,7 +108,7 @@ pub(crate) enum Fault {
 }
 
 impl Fault {
-    pub fn describe(self, symbols: &Symbols) -> impl fmt::Display {
+    pub fn describe(self, symbols: &Symbols) -> String {
         match self {
             Fault::Expected(what) => format!("expected {what}"),
             Fault::Undefined(symbol) => format!("`{}` is not defined", symbols.shown(symbol)),

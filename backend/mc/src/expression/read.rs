@@ -7,7 +7,7 @@ use crate::text::Lexer;
 
 type Read = Result<Expr, Fault>;
 
-pub(crate) fn starts_name(byte: u8) -> bool {
+fn starts_name(byte: u8) -> bool {
     byte.is_ascii_alphabetic() || matches!(byte, b'_' | b'.' | b'$')
 }
 

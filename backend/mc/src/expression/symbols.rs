@@ -33,7 +33,7 @@ pub(crate) enum Meaning {
 
 /// The instruction parser adds trees while it holds a shared reference, so they are in cells.
 pub(crate) struct Symbols {
-    pub(super) target: Target,
+    pub target: Target,
     names: RefCell<Names>,
     pub(super) nodes: RefCell<Vec<Node>>,
     /// The values of shared trees. Defining a symbol can change them, and so empties this.
@@ -164,6 +164,10 @@ impl Symbols {
             Meaning::Variable { latest, .. } => latest,
             _ => self.tree(Node::Symbol(id)),
         }
+    }
+
+    pub fn difference(&self, to: SymbolId, from: SymbolId) -> Expr {
+        self.binary(Operator::Subtract, self.reference(to), self.reference(from))
     }
 
     /// A label with no name, at the current place.

@@ -53,14 +53,19 @@ pub(super) fn write(plan: &Plan) -> Result<String> {
     Ok(out)
 }
 
-/// The assembler has no escape for control characters, and none at all in `.amdhsa_kernel`.
+/// The assembler has no escape for control characters.
+pub(crate) fn can_be_spelt(name: &str) -> bool {
+    !name.contains(|c: char| c.is_ascii_control())
+        && !RESERVED_NAMES.contains(&name)
+        && !RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
+}
+
+/// LLVM has no escape at all in `.amdhsa_kernel`.
 fn check_name(symbol: &Symbol) -> Result<()> {
     let name = symbol.name.as_str();
-    if name.contains(|c: char| c.is_ascii_control())
+    if !can_be_spelt(name)
         || (symbol.kernel().is_some() && name.contains(['"', '\\']))
         || (symbol.linkage != Linkage::Local && name.starts_with(TEMPORARY_PREFIX))
-        || RESERVED_NAMES.contains(&name)
-        || RESERVED_PREFIXES.iter().any(|prefix| name.starts_with(prefix))
     {
         return Err(symbol.error("cannot be spelt in assembly; rename it, or write an object"));
     }
@@ -77,10 +82,10 @@ fn label_prefix(symbols: &[Symbol]) -> String {
 }
 
 /// A symbol's name, quoted if it needs to be.
-struct Name<'a> {
-    text: &'a str,
+pub(crate) struct Name<'a> {
+    pub text: &'a str,
     /// As an operand, a bare name could be taken for a register or a modifier.
-    is_operand: bool,
+    pub is_operand: bool,
 }
 
 impl Symbol {
@@ -93,7 +98,8 @@ impl fmt::Display for Name<'_> {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
         let starts = |c: char| c == '_' || (c.is_ascii_alphabetic() && !self.is_operand);
         let continues = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '$');
-        if self.text.starts_with(starts) && self.text.chars().all(continues) {
+        let is_bare = self.text.starts_with(starts) || self.text.starts_with(TEMPORARY_PREFIX);
+        if is_bare && self.text.chars().all(continues) {
             return f.write_str(self.text);
         }
         write!(f, "\"{}\"", self.text.replace('\\', "\\\\").replace('"', "\\\""))
@@ -176,7 +182,7 @@ fn write_descriptor(symbol: &Symbol, launch: &Launch, out: &mut String) {
     put!(out, "\t.p2align {}\n\t.amdhsa_kernel {}", facts.descriptor_bytes.ilog2(), symbol.spelt());
     let mut directive = |name: &str, value: u32| put!(out, "\t\t.amdhsa_{name} {value}");
     for field in facts.descriptor_fields {
-        if !field.directive.is_empty() {
+        if !field.directive.is_empty() && field.value != DescriptorValue::Optional {
             directive(field.directive, launch.field(field));
         } else if field.value == DescriptorValue::AgprOffsetBlocks {
             directive("accum_offset", target.agpr_offset(used).unwrap_or(0));
@@ -192,8 +198,8 @@ fn write_descriptor(symbol: &Symbol, launch: &Launch, out: &mut String) {
 }
 
 fn write_data(symbol: &Symbol, data: &Data, symbols: &[Symbol], out: &mut String) {
-    let section = super::image::Section::of(data);
-    write_start(symbol, &format!(".section {}", section.name()), "object", data.alignment, out);
+    let section = super::image::section_of(data);
+    write_start(symbol, &format!(".section {section}"), "object", data.alignment, out);
     let mut pointers = data.pointers.clone();
     pointers.sort_by_key(|pointer| pointer.offset);
     let mut done = 0;

@@ -4,15 +4,17 @@ use object::write::StringId;
 use object::write::elf::{FileHeader, Rel, SectionHeader, SectionIndex, Sym, Writer};
 use object::{Endianness, elf};
 
-use super::Linkage;
-use super::image::{Image, ImageSymbol, Section};
+use super::{Home, Linkage, Object, ObjectSymbol, Section};
 
-const ELFOSABI_AMDGPU_HSA: u8 = 64;
-const XNACK_SHIFT: u32 = 8;
-const SRAMECC_SHIFT: u32 = 10;
+pub(super) const ELFOSABI_AMDGPU_HSA: u8 = 64;
+/// The first ABI version was that of code object version 2.
+pub(super) const ABI_VERSION_BIAS: u32 = 2;
+pub(super) const XNACK_SHIFT: u32 = 8;
+pub(super) const SRAMECC_SHIFT: u32 = 10;
 const GENERIC_VERSION_SHIFT: u32 = 24;
+pub(super) const SHN_AMDGPU_LDS: u16 = 0xff00;
 
-/// Where a section is. One that is empty has the default place.
+/// Where a section is.
 #[derive(Clone, Copy, Default)]
 pub(super) struct Place {
     name: Option<StringId>,
@@ -21,18 +23,15 @@ pub(super) struct Place {
     pub address: u64,
 }
 
-pub(super) type Places = [Place; Section::ALL.len()];
-
 pub(super) fn new_writer(file: &mut Vec<u8>) -> Writer<'_> {
     Writer::new(Endianness::Little, true, file)
 }
 
-pub(super) fn write_file_header(writer: &mut Writer, image: &Image, e_type: u16) {
-    let (target, facts) = (image.target, image.target.facts());
+pub(super) fn write_file_header(writer: &mut Writer, object: &Object, e_type: u16) {
+    let (target, facts) = (object.target, object.target.facts());
     let header = FileHeader {
         os_abi: ELFOSABI_AMDGPU_HSA,
-        // The first ABI version was that of code object version 2.
-        abi_version: image.version as u8 - 2,
+        abi_version: (object.version - ABI_VERSION_BIAS) as u8,
         e_type,
         e_machine: elf::EM_AMDGPU,
         e_entry: 0,
@@ -45,69 +44,57 @@ pub(super) fn write_file_header(writer: &mut Writer, image: &Image, e_type: u16)
 }
 
 impl Place {
-    /// Gives `section` the next section index.
-    pub fn new(writer: &mut Writer, section: Section) -> Place {
-        let name = Some(writer.add_section_name(section.name().as_bytes()));
-        Place { name, index: writer.reserve_section_index(), ..Place::default() }
+    /// Gives `section` the next section index, and the next room in the file.
+    pub fn reserve<'a>(writer: &mut Writer<'a>, section: &'a Section) -> Place {
+        let name = Some(writer.add_section_name(section.name.as_bytes()));
+        let offset = writer.reserve(section.bytes.len(), section.alignment as usize);
+        Place { name, index: writer.reserve_section_index(), offset, address: 0 }
     }
 
-    pub fn reserve(&mut self, writer: &mut Writer, image: &Image, section: Section) {
-        self.offset = writer.reserve(image[section].bytes.len(), image[section].alignment as usize);
-    }
-
-    pub fn write(&self, writer: &mut Writer, image: &Image, section: Section) {
+    pub fn write(&self, writer: &mut Writer, section: &Section) {
         writer.pad_until(self.offset);
-        writer.write(&image[section].bytes);
+        writer.write(&section.bytes);
     }
 
-    pub fn write_header(&self, writer: &mut Writer, image: &Image, section: Section) {
-        let (sh_type, flags) = match section {
-            Section::Note => (elf::SHT_NOTE, 0),
-            Section::ReadOnly => (elf::SHT_PROGBITS, 0),
-            Section::Text => (elf::SHT_PROGBITS, elf::SHF_EXECINSTR),
-            Section::Data => (elf::SHT_PROGBITS, elf::SHF_WRITE),
-            Section::Zeros => (elf::SHT_NOBITS, elf::SHF_WRITE),
-        };
+    pub fn write_header(&self, writer: &mut Writer, section: &Section) {
         writer.write_section_header(&SectionHeader {
             name: self.name,
-            sh_type,
-            sh_flags: (elf::SHF_ALLOC | flags).into(),
+            sh_type: section.kind,
+            sh_flags: section.flags.into(),
             sh_addr: self.address,
             sh_offset: self.offset as u64,
-            sh_size: image[section].size,
+            sh_size: section.size,
             sh_link: 0,
             sh_info: 0,
-            sh_addralign: image[section].alignment,
-            sh_entsize: 0,
+            sh_addralign: section.alignment,
+            sh_entsize: section.entry_size,
         });
     }
 }
 
-impl ImageSymbol<'_> {
-    pub fn address(&self, places: &Places) -> Option<u64> {
-        Some(places[self.section? as usize].address + self.offset)
+impl ObjectSymbol {
+    pub(super) fn address(&self, places: &[Place]) -> Option<u64> {
+        Some(places[self.section()?].address.wrapping_add(self.offset))
     }
 
-    pub fn to_elf(&self, name: StringId, places: &Places) -> Sym {
+    pub(super) fn to_elf(&self, name: Option<StringId>, places: &[Place]) -> Sym {
         let binding = match self.linkage {
             Linkage::Local => elf::STB_LOCAL,
             Linkage::Global => elf::STB_GLOBAL,
             Linkage::Weak => elf::STB_WEAK,
         };
-        let st_other = if self.hidden {
-            elf::STV_HIDDEN
-        } else if self.section.is_some() && self.linkage != Linkage::Local {
-            elf::STV_PROTECTED
-        } else {
-            elf::STV_DEFAULT
-        };
         Sym {
-            name: Some(name),
-            section: self.section.map(|section| places[section as usize].index),
+            name,
+            section: self.section().map(|section| places[section].index),
             st_info: binding << 4 | self.kind,
-            st_other,
-            st_shndx: elf::SHN_UNDEF,
-            st_value: self.address(places).unwrap_or(0),
+            st_other: self.visibility,
+            st_shndx: match self.home {
+                Home::Undefined | Home::Section(_) => elf::SHN_UNDEF,
+                Home::Absolute => elf::SHN_ABS,
+                Home::Common => elf::SHN_COMMON,
+                Home::Lds => SHN_AMDGPU_LDS,
+            },
+            st_value: self.address(places).unwrap_or(self.offset),
             st_size: self.size,
         }
     }
@@ -115,14 +102,14 @@ impl ImageSymbol<'_> {
 
 /// `.symtab` and the string tables, which end both kinds of file.
 pub(super) struct SymbolTable {
-    /// Each symbol's index in the image and its name, the local ones first.
-    order: Vec<(usize, StringId)>,
+    /// Each symbol's index in the object and its name, the local ones first.
+    order: Vec<(usize, Option<StringId>)>,
     locals: u32,
 }
 
 impl SymbolTable {
     /// Reserves the rest of the file, the section headers included.
-    pub fn reserve<'a>(writer: &mut Writer<'a>, symbols: &'a [ImageSymbol]) -> SymbolTable {
+    pub fn reserve<'a>(writer: &mut Writer<'a>, symbols: &'a [ObjectSymbol]) -> SymbolTable {
         writer.reserve_symtab_section_index();
         writer.reserve_strtab_section_index();
         writer.reserve_shstrtab_section_index();
@@ -131,7 +118,8 @@ impl SymbolTable {
         let mut order = Vec::with_capacity(symbols.len());
         for (index, symbol) in symbols.iter().enumerate() {
             writer.reserve_symbol_index(None);
-            order.push((index, writer.add_string(symbol.name.as_bytes())));
+            let name = Some(symbol.name.as_bytes()).filter(|name| !name.is_empty());
+            order.push((index, name.map(|name| writer.add_string(name))));
         }
         order.sort_by_key(|&(index, _)| !is_local(index));
         writer.reserve_symtab();
@@ -143,7 +131,7 @@ impl SymbolTable {
     }
 
     /// Writes the tables, and the null section header that follows them.
-    pub fn write(&self, writer: &mut Writer, symbols: &[ImageSymbol], places: &Places) {
+    pub fn write(&self, writer: &mut Writer, symbols: &[ObjectSymbol], places: &[Place]) {
         writer.write_null_symbol();
         for &(index, name) in &self.order {
             writer.write_symbol(&symbols[index].to_elf(name, places));
@@ -159,7 +147,7 @@ impl SymbolTable {
         writer.write_shstrtab_section_header();
     }
 
-    /// The ELF index of each symbol of the image.
+    /// The ELF index of each symbol of the object.
     fn indices(&self) -> Vec<u32> {
         let mut indices = vec![0; self.order.len()];
         for (position, &(index, _)) in self.order.iter().enumerate() {
@@ -169,45 +157,52 @@ impl SymbolTable {
     }
 }
 
-pub(super) fn write_relocatable(image: &Image) -> Vec<u8> {
-    let mut file = Vec::new();
-    let mut writer = new_writer(&mut file);
-    writer.reserve_file_header();
-    let mut places = Places::default();
-    for section in image.sections() {
-        places[section as usize] = Place::new(&mut writer, section);
-        places[section as usize].reserve(&mut writer, image, section);
-    }
-    let mut relocated = Vec::new();
-    for section in image.sections().filter(|&section| !image[section].relocations.is_empty()) {
-        writer.reserve_section_index();
-        let name = writer.add_section_name(section.relocations_name().as_bytes());
-        let offset = writer.reserve_relocations(image[section].relocations.len(), true);
-        relocated.push((section, name, offset));
-    }
-    let table = SymbolTable::reserve(&mut writer, &image.symbols);
+impl Object {
+    /// An ELF file for a linker.
+    pub fn relocatable(&self) -> Vec<u8> {
+        let relocated = self.sections.iter().enumerate().filter(|it| !it.1.relocations.is_empty());
+        let relocated: Vec<_> =
+            relocated.map(|(index, section)| (index, format!(".rela{}", section.name))).collect();
+        let mut file = Vec::new();
+        let mut writer = new_writer(&mut file);
+        writer.reserve_file_header();
+        let places: Vec<_> =
+            self.sections.iter().map(|section| Place::reserve(&mut writer, section)).collect();
+        let mut tables = Vec::new();
+        for (index, name) in &relocated {
+            writer.reserve_section_index();
+            let count = self.sections[*index].relocations.len();
+            let offset = writer.reserve_relocations(count, true);
+            tables.push((
+                places[*index].index,
+                writer.add_section_name(name.as_bytes()),
+                offset,
+                count,
+            ));
+        }
+        let table = SymbolTable::reserve(&mut writer, &self.symbols);
 
-    write_file_header(&mut writer, image, elf::ET_REL);
-    for section in image.sections() {
-        places[section as usize].write(&mut writer, image, section);
-    }
-    let indices = table.indices();
-    for relocation in image.sections().flat_map(|section| &image[section].relocations) {
-        writer.write_align_relocation();
-        let (r_offset, r_addend) = (relocation.offset, relocation.addend);
-        let (r_sym, r_type) = (indices[relocation.symbol], relocation.kind as u32);
-        writer.write_relocation(true, &Rel { r_offset, r_sym, r_type, r_addend });
-    }
-    table.write(&mut writer, &image.symbols, &places);
+        write_file_header(&mut writer, self, elf::ET_REL);
+        for (place, section) in places.iter().zip(&self.sections) {
+            place.write(&mut writer, section);
+        }
+        let indices = table.indices();
+        for (_, relocation) in self.relocations() {
+            writer.write_align_relocation();
+            let (r_offset, r_addend) = (relocation.offset, relocation.addend);
+            let (r_sym, r_type) = (indices[relocation.symbol], relocation.kind as u32);
+            writer.write_relocation(true, &Rel { r_offset, r_sym, r_type, r_addend });
+        }
+        table.write(&mut writer, &self.symbols, &places);
 
-    for section in image.sections() {
-        places[section as usize].write_header(&mut writer, image, section);
+        for (place, section) in places.iter().zip(&self.sections) {
+            place.write_header(&mut writer, section);
+        }
+        for (subject, name, offset, count) in tables {
+            let symbols = writer.symtab_index();
+            writer.write_relocation_section_header(name, subject, symbols, offset, count, true);
+        }
+        table.write_headers(&mut writer);
+        file
     }
-    for (section, name, offset) in relocated {
-        let (subject, symbols) = (places[section as usize].index, writer.symtab_index());
-        let count = image[section].relocations.len();
-        writer.write_relocation_section_header(name, subject, symbols, offset, count, true);
-    }
-    table.write_headers(&mut writer);
-    file
 }

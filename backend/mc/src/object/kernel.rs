@@ -6,7 +6,7 @@ use gfxc_targets::{
 
 use super::layout::Problem;
 use super::module::explicit_bytes;
-use super::{Kernel, hidden_arguments_offset, registers_used};
+use super::{Descriptor, Kernel, blocks, hidden_arguments_offset, registers_used};
 use crate::Code;
 
 pub(super) struct Launch<'a> {
@@ -95,9 +95,8 @@ impl<'a> Launch<'a> {
     pub fn field(&self, field: &DescriptorField) -> u32 {
         let (target, kernel, used) = (&self.target, self.kernel, &self.registers);
         let facts = target.facts();
-        let blocks = |count: u32, granule: u32| count.max(1).div_ceil(granule.max(1)) - 1;
         match field.value {
-            DescriptorValue::Fixed => field.default,
+            DescriptorValue::Fixed | DescriptorValue::Optional => field.default,
             DescriptorValue::LdsBytes => kernel.lds_bytes,
             DescriptorValue::ScratchBytes => kernel.scratch_bytes,
             DescriptorValue::KernargBytes => self.kernarg_bytes,
@@ -131,15 +130,12 @@ impl<'a> Launch<'a> {
     }
 
     pub fn descriptor(&self) -> Vec<u8> {
-        let facts = self.target.facts();
-        let mut bytes = vec![0; facts.descriptor_bytes as usize];
-        for field in facts.descriptor_fields {
-            let (value, start) = (self.field(field), (field.word * 8 + field.low) as usize);
+        let mut descriptor = Descriptor::zeroed(self.target);
+        for field in self.target.facts().descriptor_fields {
+            let value = self.field(field);
             debug_assert!(u128::from(value) >> field.width == 0, "{value} overflows {field:?}");
-            for bit in 0..field.width.min(u32::BITS) as usize {
-                bytes[(start + bit) / 8] |= ((value >> bit & 1) as u8) << ((start + bit) % 8);
-            }
+            descriptor.set(field, value.into());
         }
-        bytes
+        descriptor.bytes
     }
 }

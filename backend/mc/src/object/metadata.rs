@@ -1,29 +1,16 @@
-//! The metadata that tells the runtime about each kernel: one tree, written as MessagePack for an
-//! object's note and as YAML for assembly.
+//! The metadata that tells the runtime about each kernel of a compiled module.
 
 use std::borrow::Cow;
-use std::fmt::Write;
-
-use rmp::encode::{self, ByteBuf};
 
 use super::kernel::Launch;
-use super::plan::{DESCRIPTOR_SUFFIX, Plan};
-use super::{Argument, ArgumentKind};
+use super::plan::Plan;
+use super::{Argument, ArgumentKind, DESCRIPTOR_SUFFIX, Node};
 
 /// The same in code object versions 5 and 6.
 const METADATA_VERSION: [u32; 2] = [1, 2];
 
-pub(super) enum Node<'a> {
-    Bool(bool),
-    Int(u64),
-    Text(Cow<'a, str>),
-    List(Vec<Node<'a>>),
-    /// Sorted by key, as LLVM writes it.
-    Map(Vec<(&'static str, Node<'a>)>),
-}
-
 fn int<'a>(value: impl Into<u64>) -> Option<Node<'a>> {
-    Some(Node::Int(value.into()))
+    Some(Node::Int(value.into().into()))
 }
 
 fn text<'a>(value: impl Into<Cow<'a, str>>) -> Option<Node<'a>> {
@@ -36,7 +23,7 @@ fn ints<'a>(values: &[u32]) -> Option<Node<'a>> {
 
 fn map<'a, const N: usize>(entries: [(&'static str, Option<Node<'a>>); N]) -> Node<'a> {
     debug_assert!(entries.is_sorted_by_key(|entry| entry.0));
-    Node::Map(entries.into_iter().filter_map(|(key, value)| Some((key, value?))).collect())
+    Node::Map(entries.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect())
 }
 
 pub(super) fn describe<'a>(plan: &Plan<'a>) -> Node<'a> {
@@ -95,89 +82,4 @@ fn argument(argument: &Argument) -> Node<'_> {
         (".size", int(argument.size)),
         (".value_kind", text(kind)),
     ])
-}
-
-impl Node<'_> {
-    pub fn to_message_pack(&self) -> Vec<u8> {
-        let mut bytes = ByteBuf::new();
-        self.pack(&mut bytes);
-        bytes.into_vec()
-    }
-
-    /// Writing to memory cannot fail.
-    fn pack(&self, out: &mut ByteBuf) {
-        match self {
-            Node::Bool(value) => _ = encode::write_bool(out, *value),
-            Node::Int(value) => _ = encode::write_uint(out, *value),
-            Node::Text(text) => _ = encode::write_str(out, text),
-            Node::List(items) => {
-                _ = encode::write_array_len(out, items.len() as u32);
-                items.iter().for_each(|item| item.pack(out));
-            }
-            Node::Map(entries) => {
-                _ = encode::write_map_len(out, entries.len() as u32);
-                for (key, value) in entries {
-                    _ = encode::write_str(out, key);
-                    value.pack(out);
-                }
-            }
-        }
-    }
-
-    /// Continues the current line. A list or map goes on with more lines, indented by `indent`.
-    pub fn write_yaml(&self, out: &mut String, indent: usize) {
-        let new_line = |out: &mut String, indent| _ = write!(out, "\n{:indent$}", "");
-        match self {
-            Node::Bool(value) => _ = write!(out, "{value}"),
-            Node::Int(value) => _ = write!(out, "{value}"),
-            Node::Text(text) => write_yaml_text(text, out),
-            Node::List(items) if items.is_empty() => out.push_str("[]"),
-            Node::List(items) => {
-                for (index, item) in items.iter().enumerate() {
-                    if index > 0 {
-                        new_line(out, indent);
-                    }
-                    out.push_str("- ");
-                    item.write_yaml(out, indent + 2);
-                }
-            }
-            Node::Map(entries) => {
-                for (index, (key, value)) in entries.iter().enumerate() {
-                    if index > 0 {
-                        new_line(out, indent);
-                    }
-                    _ = write!(out, "{key}:");
-                    match value {
-                        Node::List(items) if !items.is_empty() => new_line(out, indent + 2),
-                        _ => out.push(' '),
-                    }
-                    value.write_yaml(out, indent + 2);
-                }
-            }
-        }
-    }
-}
-
-/// LLVM guesses a scalar's type even inside quotes, so doubtful text gets a tag. Its assembler also
-/// looks for comments in these lines, so punctuation is escaped.
-fn write_yaml_text(text: &str, out: &mut String) {
-    const NOT_TEXT: [&str; 12] =
-        ["y", "n", "yes", "no", "on", "off", "true", "false", "null", "inf", "infinity", "nan"];
-    let is_plain = |c: char| c.is_ascii_alphanumeric() || matches!(c, '_' | '.' | '-');
-    if text.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-        && text.chars().all(is_plain)
-        && !NOT_TEXT.iter().any(|word| word.eq_ignore_ascii_case(text))
-    {
-        return out.push_str(text);
-    }
-    out.push_str("!str \"");
-    for c in text.chars() {
-        match u32::from(c) {
-            _ if is_plain(c) || matches!(c, ' ' | ':' | '+') => out.push(c),
-            code @ ..0x80 => _ = write!(out, "\\x{code:02x}"),
-            code @ ..0x10000 => _ = write!(out, "\\u{code:04x}"),
-            code => _ = write!(out, "\\U{code:08x}"),
-        }
-    }
-    out.push('"');
 }

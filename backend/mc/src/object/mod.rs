@@ -1,36 +1,52 @@
 //! Lays a module out and writes it as assembly, a relocatable object or a loadable code object.
 //!
-//! All three start from one `Plan`, so the assembly always says what the objects hold.
+//! All three start from one `Plan`, so the assembly always says what the objects hold. An
+//! [`Object`] is the form that the compiler's output shares with the assembler's and with files.
 
 mod assembly;
+mod code;
+mod contents;
+mod descriptor;
+mod dynamic;
 mod elf;
 mod entry;
 mod image;
 mod islands;
 mod kernel;
 mod layout;
+mod link;
 mod loadable;
 mod metadata;
 mod module;
 mod plan;
+mod read;
+mod tree;
 
 use std::fmt;
 
 use gfxc_targets::RegisterUse;
 use gfxc_targets::isa::RegisterFile;
 
+pub(crate) use assembly::{Name, can_be_spelt};
+pub use code::{Decoded, KernelEntry};
+pub(crate) use contents::{DESCRIPTOR_SUFFIX, METADATA_NOTE, NOTE_NAME};
+pub use contents::{Home, Object, ObjectSymbol, Relocation, RelocationKind, Section};
+pub use descriptor::Descriptor;
+pub(crate) use descriptor::blocks;
 pub use entry::{EntryState, Location};
 pub use module::*;
+pub(crate) use plan::{MAX_ALIGNMENT, MAX_DATA, MAX_STORED_DATA, with_settings};
+pub use read::read_target;
+pub(crate) use tree::Node;
 
 use crate::{Code, Reg};
-use image::Image;
 use plan::Plan;
 
-/// Why a module cannot be written.
+/// Why an object cannot be written or read.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct Error {
     pub message: String,
-    /// The [`Symbol::origin`] of the symbol at fault, if one is.
+    /// The [`Symbol::origin`] of the symbol at fault, if one is. From an [`Object`], its index.
     pub origin: Option<u32>,
 }
 
@@ -44,13 +60,21 @@ impl Module {
 
     /// An ELF object for a linker.
     pub fn relocatable(&self) -> Result<Vec<u8>> {
-        Ok(elf::write_relocatable(&Image::new(&Plan::new(self)?)))
+        Ok(image::of(&Plan::new(self)?).relocatable())
     }
 
     /// An ELF object that the runtime can load.
     pub fn code_object(&self) -> Result<Vec<u8>> {
-        let plan = Plan::new(self)?;
-        loadable::write(&plan, Image::new(&plan))
+        let object = image::of(&Plan::new(self)?);
+        let is_missing =
+            |index: usize| matches!(self.symbols[index].definition, Definition::ExternalFunction);
+        if let Some((_, found)) = object.relocations().find(|(_, found)| is_missing(found.symbol)) {
+            return Err(self.symbols[found.symbol].error(link::UNDEFINED));
+        }
+        object.code_object().map_err(|error| {
+            let symbol = error.origin.and_then(|index| self.symbols.get(index as usize));
+            Error { origin: symbol.map(|symbol| symbol.origin), ..error }
+        })
     }
 }
 
@@ -60,6 +84,12 @@ impl Symbol {
     fn error(&self, problem: impl fmt::Display) -> Error {
         let name = self.name.replace(char::is_control, "\u{fffd}");
         Error { message: format!("`{name}` {problem}"), origin: Some(self.origin) }
+    }
+}
+
+impl Error {
+    fn new(message: impl fmt::Display) -> Error {
+        Error { message: message.to_string(), origin: None }
     }
 }
 

@@ -3,6 +3,7 @@
 use gfxc_targets::{Setting, Target};
 use rustc_hash::FxHashMap;
 
+use super::contents::DESCRIPTOR_SUFFIX;
 use super::kernel::Launch;
 use super::layout::Layout;
 use super::{Data, Definition, Error, Linkage, Module, Result, Symbol};
@@ -10,11 +11,9 @@ use super::{Data, Definition, Error, Linkage, Module, Result, Symbol};
 /// The code object versions that can be written.
 const VERSIONS: [u32; 2] = [5, 6];
 /// Data that takes room in the file: all but writable zeros.
-const MAX_STORED_DATA: u64 = 1 << 30;
-const MAX_DATA: u64 = 1 << 40;
-const MAX_ALIGNMENT: u64 = 1 << 20;
-
-pub(super) const DESCRIPTOR_SUFFIX: &str = ".kd";
+pub(crate) const MAX_STORED_DATA: u64 = 1 << 30;
+pub(crate) const MAX_DATA: u64 = 1 << 40;
+pub(crate) const MAX_ALIGNMENT: u64 = 1 << 20;
 
 pub(super) struct Plan<'a> {
     pub symbols: &'a [Symbol],
@@ -101,7 +100,7 @@ impl Data {
 }
 
 /// `target` with each setting that `other` decides, or `None` if the two disagree.
-fn with_settings(mut target: Target, other: &Target) -> Option<Target> {
+pub(crate) fn with_settings(mut target: Target, other: &Target) -> Option<Target> {
     for ((switch, own), (_, theirs)) in target.settings().into_iter().zip(other.settings()) {
         match (own, theirs) {
             (_, Setting::Any) => {}

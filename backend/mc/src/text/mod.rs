@@ -8,6 +8,5 @@ mod spelling;
 
 pub(crate) use lexer::Lexer;
 pub use parse::parse;
-#[allow(unused_imports)]
 pub(crate) use parse::parse_from;
 pub use print::{Names, Numbered, print, print_packet};

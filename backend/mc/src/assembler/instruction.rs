@@ -1,0 +1,94 @@
+//! Adds one instruction to the current section.
+
+use gfxc_targets::isa::RegisterFile;
+
+use super::diagnostic::{Flaw, Step};
+use super::fixups::Field;
+use super::input::Line;
+use super::{Assembler, Listed};
+use crate::expression::{Expr, Meaning};
+use crate::text::{Lexer, parse_from};
+use crate::{Encoded, Packet, Value, encode_packet};
+
+impl<'a> Assembler<'a> {
+    pub(super) fn instruction(&mut self, line: &Line<'a>, start: usize) -> Step {
+        let here = self.sections.here();
+        if self.options.listing {
+            self.listing.push(Listed {
+                section: here.section as usize,
+                offset: here.offset,
+                size: 0,
+                file: line.file as usize,
+                line: line.number,
+                span: line.range.start + start..line.range.end,
+                expanded: line.expanded,
+            });
+        }
+        let (packet, encoded) = self.translate(line, start)?;
+        self.sections.require_contents(start)?;
+        self.count_registers(&packet);
+        let mut is_padded = false;
+        if let Some(fixup) = encoded.fixup {
+            let (field, tree) = match fixup.value {
+                Value::Symbol(symbol) => (Field::Literal(symbol.part.bytes()), symbol.symbol),
+                Value::Label(tree) => (Field::Branch, tree),
+                _ => unreachable!("only labels and symbols are left to be filled in"),
+            };
+            is_padded = self.padded.contains(&self.fixups.len());
+            self.defer(field, fixup.offset.into(), Expr::Tree(tree), line, start)?;
+        }
+        self.sections.emit(encoded.bytes(), start)?;
+        if is_padded {
+            self.sections
+                .emit(&self.processor.target.facts().gap_padding_word.to_le_bytes(), start)?;
+        }
+        let section = self.sections.current();
+        section.alignment = section.alignment.max(4);
+        if let Some(listed) = self.listing.last_mut() {
+            listed.size = encoded.bytes().len() as u8;
+        }
+        Ok(())
+    }
+
+    fn translate(&mut self, line: &Line, start: usize) -> Step<(Packet, Encoded)> {
+        let target = self.processor.require(start)?;
+        let attempt = |target| {
+            let packet =
+                parse_from(&target, Lexer::over(line.bytes(), start, Some(&self.symbols)))?;
+            encode_packet(&target, &packet).map(|encoded| (packet, encoded))
+        };
+        let outcome = attempt(target).or_else(|error| match self.processor.other_waves() {
+            Some(other) => {
+                attempt(other).map_err(|own| if own.offset > error.offset { own } else { error })
+            }
+            None => Err(error),
+        });
+        let fault = self.symbols.take_fault();
+        outcome.map_err(|error| match fault.filter(|&(offset, _)| offset >= error.offset) {
+            Some((offset, fault)) => self.flaw(offset, fault),
+            None => Flaw::new(error.offset.max(start), error),
+        })
+    }
+
+    /// Keeps the predefined symbols above every register that has been named.
+    fn count_registers(&mut self, packet: &Packet) {
+        let mut ends = [0; 2];
+        let operands =
+            std::iter::once(&packet.first).chain(&packet.second).flat_map(|inst| inst.operands());
+        for reg in operands.filter_map(|operand| operand.as_reg()) {
+            let end = match reg.file {
+                RegisterFile::Sgpr => &mut ends[0],
+                RegisterFile::Vgpr => &mut ends[1],
+                _ => continue,
+            };
+            *end = reg.indices().end.max(*end);
+        }
+        for (id, end) in self.register_counts.into_iter().zip(ends.map(|end| end as i64)) {
+            if let Meaning::Variable { latest: Expr::Known(count), .. } = self.symbols.meaning(id)
+                && count < end
+            {
+                self.symbols.assign(id, Expr::Known(end));
+            }
+        }
+    }
+}

@@ -1,0 +1,181 @@
+//! Prints the instructions of a section.
+//!
+//! A branch can lead backwards, so the text of each function is held until its labels are known.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fmt::Write;
+
+use gfxc_targets::isa::Role;
+
+use super::names::Label;
+use super::{Cursor, Printer, define};
+use crate::object::{Decoded, Linkage, Relocation, RelocationKind};
+use crate::{Names, Numbered, Operand, Packet, SymbolPart, SymbolRef, encode_packet, print_packet};
+
+/// Spells the one label or symbol of an instruction.
+struct Spelt<F>(F);
+
+impl<F: Fn(&mut String)> Names for Spelt<F> {
+    fn label(&self, _: u32, out: &mut String) {
+        self.0(out);
+    }
+
+    fn symbol(&self, _: u32, out: &mut String) {
+        self.0(out);
+    }
+}
+
+/// The text that is held back.
+#[derive(Default)]
+struct Held {
+    text: String,
+    /// The offset of each instruction in the section, and that of its line in `text`.
+    lines: Vec<(u64, usize)>,
+    /// The places that need a label.
+    wanted: BinaryHeap<Reverse<u64>>,
+}
+
+impl Printer<'_> {
+    pub(super) fn code(&self, cursor: &mut Cursor, out: &mut String) {
+        let section = &self.object.sections[cursor.section];
+        let mut held = Held::default();
+        for decoded in self.object.instructions_of(cursor.section, &self.kernels) {
+            let end = decoded.offset + u64::from(decoded.size);
+            if decoded.offset == cursor.offset {
+                let is_next = |member: &(u64, usize)| member.0 == cursor.offset;
+                if cursor
+                    .members
+                    .first()
+                    .is_some_and(|it| is_next(it) && self.object.symbols[it.1].is_function())
+                {
+                    self.release(&mut held, cursor, out);
+                }
+                self.labels(cursor, end - 1, &mut held.text);
+                let start = held.text.len();
+                held.lines.push((cursor.offset, start));
+                held.text.push('\t');
+                let bytes = &section.bytes[decoded.offset as usize..end as usize];
+                let printed = match section.relocations_in(decoded.offset..end) {
+                    [] => self.instruction(&decoded, bytes, cursor.section, &mut held),
+                    [relocation] => self.relocated(&decoded, bytes, relocation, &mut held.text),
+                    _ => None,
+                };
+                match printed {
+                    Some(()) => {
+                        held.text.push('\n');
+                        cursor.offset = end;
+                    }
+                    None => held.text.truncate(start),
+                }
+            }
+            self.data(cursor, end, &mut held.text);
+        }
+        self.release(&mut held, cursor, out);
+    }
+
+    /// Writes out what is held, with the labels up to the cursor.
+    fn release(&self, held: &mut Held, cursor: &Cursor, out: &mut String) {
+        held.lines.push((cursor.offset, held.text.len()));
+        let is_last = cursor.offset >= self.object.sections[cursor.section].size;
+        let (mut written, mut previous) = (0, None);
+        while let Some(&Reverse(offset)) =
+            held.wanted.peek().filter(|next| is_last || next.0 < cursor.offset)
+        {
+            held.wanted.pop();
+            if previous.replace(offset) != Some(offset) {
+                let line = held.lines.partition_point(|line| line.0 <= offset).saturating_sub(1);
+                let (start, position) = held.lines[line];
+                out.push_str(&held.text[std::mem::replace(&mut written, position)..position]);
+                define(self.label(cursor.section, offset), offset.wrapping_sub(start) as i64, out);
+            }
+        }
+        out.push_str(&held.text[written..]);
+        held.text.clear();
+        held.lines.clear();
+    }
+
+    fn label(&self, section: usize, offset: u64) -> Label {
+        Label { section, address: self.object.sections[section].address.unwrap_or(0) + offset }
+    }
+
+    /// `None` if no text gives these bytes.
+    #[inline]
+    fn instruction(
+        &self,
+        decoded: &Decoded,
+        bytes: &[u8],
+        section: usize,
+        held: &mut Held,
+    ) -> Option<()> {
+        let (target, packet) = (&decoded.target, decoded.packet.as_ref()?);
+        (encode_packet(target, packet).ok()?.bytes() == bytes).then_some(())?;
+        // The assembler would pad a branch to a label at a distance that the processor mishandles.
+        let is_faulty = |to: u64| {
+            let words = (to.wrapping_sub(decoded.offset) as i64 - i64::from(decoded.size)) / 4;
+            target.facts().faulty_branch_offsets.iter().any(|&faulty| i64::from(faulty) == words)
+        };
+        let reachable = held.lines[0].0..=self.object.sections[section].size;
+        let Some(to) =
+            decoded.branch_target().filter(|to| reachable.contains(to) && !is_faulty(*to))
+        else {
+            return print_packet(target, packet, &Numbered, &mut held.text).ok();
+        };
+        let symbol = self.symbols_at(section, to).next();
+        let symbol = symbol.filter(|&index| self.object.symbols[index].linkage == Linkage::Local);
+        held.wanted.extend(symbol.is_none().then_some(Reverse(to)));
+        let name = Spelt(|out: &mut String| {
+            _ = match symbol {
+                Some(index) => write!(out, "{}", self.names.operand(index)),
+                None => write!(out, "{}", self.label(section, to)),
+            }
+        });
+        print_packet(target, &with_label(packet)?, &name, &mut held.text).ok()
+    }
+
+    /// An instruction whose literal or branch distance a relocation fills.
+    fn relocated(
+        &self,
+        decoded: &Decoded,
+        bytes: &[u8],
+        relocation: &Relocation,
+        out: &mut String,
+    ) -> Option<()> {
+        let (target, packet) = (&decoded.target, decoded.packet.as_ref()?);
+        let at = (relocation.offset - decoded.offset) as usize;
+        let address = Spelt(|out: &mut String| match relocation.kind {
+            RelocationKind::Abs64 => self.specified(relocation, "@abs64", out),
+            RelocationKind::Rel64 => self.specified(relocation, "@rel64", out),
+            _ => self.address(relocation, out),
+        });
+        let part = match relocation.kind {
+            RelocationKind::Rel16 if at == 0 => {
+                return print_packet(target, &with_label(packet)?, &address, out).ok();
+            }
+            RelocationKind::Rel16 | RelocationKind::Abs32 => return None,
+            _ if bytes.len() - at == 8 => SymbolPart::Whole64,
+            _ => SymbolPart::Whole32,
+        };
+        let mut candidates = (0..packet.first.operands().len()).map(|position| {
+            let mut candidate = *packet;
+            candidate.first.operands_mut()[position] =
+                SymbolRef { symbol: 0, addend: 0, part }.into();
+            candidate
+        });
+        let found = candidates.find(|candidate| {
+            encode_packet(target, candidate).is_ok_and(|encoded| {
+                encoded.bytes() == bytes
+                    && encoded.fixup.is_some_and(|fixup| usize::from(fixup.offset) == at)
+            })
+        })?;
+        (relocation.kind.bytes() <= part.bytes().into()).then_some(())?;
+        print_packet(target, &found, &address, out).ok()
+    }
+}
+
+fn with_label(packet: &Packet) -> Option<Packet> {
+    let mut labelled = *packet;
+    let position = packet.first.op.info().position(Role::Target)?;
+    labelled.first.operands_mut()[position] = Operand::label(0);
+    Some(labelled)
+}

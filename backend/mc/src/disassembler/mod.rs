@@ -1,0 +1,197 @@
+//! Prints an object as assembly that gives the same code and data back.
+
+mod code;
+mod data;
+mod hex;
+mod names;
+
+use std::fmt::Write;
+
+use object::LittleEndian as Le;
+use object::elf::{self, FileHeader64};
+use object::read::elf::NoteIterator;
+use rustc_hash::FxHashMap;
+
+pub use hex::disassemble_hex;
+
+use crate::assembler::{ADDRESS_PREFIX, VERSIONS, can_be_written};
+use crate::object::{Home, KernelEntry, Linkage, METADATA_NOTE, NOTE_NAME, Node, Object, Section};
+use names::Names;
+
+/// What a linker adds to fill a page.
+const PADDING_SECTION: &str = ".relro_padding";
+/// About how many bytes of text a byte of code becomes.
+const TEXT_PER_BYTE: usize = 8;
+
+/// `writeln!` to a string, which cannot fail.
+macro_rules! put {
+    ($out:expr, $($format:tt)*) => { _ = writeln!($out, $($format)*) };
+}
+use put;
+
+pub fn disassemble(object: &Object) -> String {
+    let size: usize = object.sections.iter().map(|section| section.bytes.len()).sum();
+    let mut out = String::with_capacity(TEXT_PER_BYTE * size);
+    let target = object.target;
+    put!(out, "\t.amdgcn_target \"{}--{target}\"", target.facts().triple);
+    if VERSIONS.contains(&object.version) {
+        put!(out, "\t.amdhsa_code_object_version {}", object.version);
+    }
+    let printer = Printer::new(object);
+    let mut order: Vec<_> = (0..object.sections.len()).collect();
+    order.sort_by_key(|&index| !object.sections[index].is_code());
+    let mut metadata = String::new();
+    for index in order {
+        let (section, is_named) = (&object.sections[index], !printer.members[index].is_empty());
+        match metadata_of(section).filter(|_| !is_named) {
+            Some(text) => metadata += &text,
+            None if section.name == PADDING_SECTION && section.is_zeros() && !is_named => {}
+            None => printer.section(index, &mut out),
+        }
+    }
+    printer.symbols_without_sections(&mut out);
+    out + &metadata
+}
+
+/// `None` unless the section holds only metadata, which the assembler would accept.
+fn metadata_of(section: &Section) -> Option<String> {
+    let bytes = Some(&section.bytes).filter(|_| section.kind == elf::SHT_NOTE)?;
+    let mut out = String::new();
+    for note in NoteIterator::<FileHeader64<Le>>::new(Le, 4, bytes).ok()? {
+        let is_metadata = |note: &object::read::elf::Note<_>| {
+            (note.name_bytes(), note.n_type(Le)) == (NOTE_NAME, METADATA_NOTE)
+        };
+        let tree = Node::from_message_pack(note.ok().filter(is_metadata)?.desc())?;
+        let mut yaml = String::new();
+        tree.write_yaml(&mut yaml, 0);
+        can_be_written(&tree, &yaml).then_some(())?;
+        put!(out, "\n\t.amdgpu_metadata\n---\n{yaml}\n...\n\t.end_amdgpu_metadata");
+    }
+    Some(out)
+}
+
+struct Printer<'a> {
+    object: &'a Object,
+    names: Names,
+    /// For each section, the offsets and indices of its symbols, in order.
+    members: Vec<Vec<(u64, usize)>>,
+    kernels: Vec<KernelEntry>,
+    /// The index of each kernel, by that of its descriptor's symbol.
+    by_descriptor: FxHashMap<usize, usize>,
+}
+
+impl<'a> Printer<'a> {
+    fn new(object: &'a Object) -> Printer<'a> {
+        let mut members = vec![Vec::new(); object.sections.len()];
+        for (index, symbol) in object.symbols.iter().enumerate() {
+            if let Some(section) = symbol.section() {
+                members[section].push((symbol.offset, index));
+            }
+        }
+        members.iter_mut().for_each(|symbols| symbols.sort_unstable());
+        let kernels = object.kernels();
+        let by_descriptor =
+            kernels.iter().map(|kernel| kernel.descriptor_symbol).zip(0..).collect();
+        Printer { object, names: Names::new(object), members, kernels, by_descriptor }
+    }
+
+    fn section(&self, index: usize, out: &mut String) {
+        let (section, name) = (&self.object.sections[index], self.names.section(index));
+        let letters = [(elf::SHF_ALLOC, 'a'), (elf::SHF_WRITE, 'w'), (elf::SHF_EXECINSTR, 'x')];
+        let flags: String =
+            letters.iter().filter(|it| section.flags & it.0 != 0).map(|it| it.1).collect();
+        let kind = match section.kind {
+            elf::SHT_NOBITS => "nobits",
+            elf::SHT_NOTE => "note",
+            elf::SHT_INIT_ARRAY => "init_array",
+            elf::SHT_FINI_ARRAY => "fini_array",
+            _ => "progbits",
+        };
+        put!(out, "\n\t.section {name},\"{flags}\",@{kind}");
+        if let Some(address) = section.address.filter(|_| section.kind != elf::SHT_NOTE) {
+            put!(out, "\t.set {ADDRESS_PREFIX}{name}, {address:#x}");
+        }
+        put!(out, "\t.p2align {}", section.alignment.ilog2());
+        let mut cursor = Cursor { section: index, offset: 0, members: &self.members[index] };
+        if section.is_code() && !section.is_zeros() {
+            self.code(&mut cursor, out);
+        }
+        self.data(&mut cursor, section.size, out);
+        self.labels(&mut cursor, u64::MAX, out);
+    }
+
+    /// Defines the symbols up to the offset `last`. Those past the cursor are within what follows.
+    #[inline]
+    fn labels(&self, cursor: &mut Cursor, last: u64, out: &mut String) {
+        while let [(offset, index), rest @ ..] = cursor.members
+            && *offset <= last
+        {
+            cursor.members = rest;
+            if self.object.symbols[*index].is_function() {
+                out.push('\n');
+            }
+            self.attributes(*index, out);
+            define(self.names.symbol(*index), offset.wrapping_sub(cursor.offset) as i64, out);
+        }
+    }
+
+    fn attributes(&self, index: usize, out: &mut String) {
+        let (symbol, name) = (&self.object.symbols[index], self.names.symbol(index));
+        self.binding(index, out);
+        match symbol.visibility {
+            elf::STV_HIDDEN => put!(out, "\t.hidden {name}"),
+            elf::STV_PROTECTED => put!(out, "\t.protected {name}"),
+            elf::STV_INTERNAL => put!(out, "\t.internal {name}"),
+            _ => {}
+        }
+        match symbol.kind {
+            elf::STT_FUNC => put!(out, "\t.type {name},@function"),
+            elf::STT_OBJECT => put!(out, "\t.type {name},@object"),
+            _ => {}
+        }
+        if symbol.size > 0 {
+            put!(out, "\t.size {name}, {}", symbol.size);
+        }
+    }
+
+    fn binding(&self, index: usize, out: &mut String) {
+        match self.object.symbols[index].linkage {
+            Linkage::Local => {}
+            Linkage::Global => put!(out, "\t.globl {}", self.names.symbol(index)),
+            Linkage::Weak => put!(out, "\t.weak {}", self.names.symbol(index)),
+        }
+    }
+
+    fn symbols_without_sections(&self, out: &mut String) {
+        let symbols = self.object.symbols.iter().enumerate();
+        let mut symbols =
+            symbols.filter(|(_, it)| it.section().is_none() && it.kind != elf::STT_FILE).peekable();
+        out.extend(symbols.peek().map(|_| '\n'));
+        for (index, symbol) in symbols {
+            let (name, size, value) = (self.names.symbol(index), symbol.size, symbol.offset);
+            self.attributes(index, out);
+            match symbol.home {
+                Home::Absolute => put!(out, "\t.set {name}, {value:#x}"),
+                Home::Common => put!(out, "\t.comm {name}, {size}, {value}"),
+                Home::Lds => put!(out, "\t.amdgpu_lds {name}, {size}, {value}"),
+                Home::Undefined | Home::Section(_) => {}
+            }
+        }
+    }
+}
+
+/// How much of a section has been printed.
+struct Cursor<'p> {
+    section: usize,
+    offset: u64,
+    /// The symbols that have not been.
+    members: &'p [(u64, usize)],
+}
+
+/// Defines a label `ahead` bytes from here.
+fn define(name: impl std::fmt::Display, ahead: i64, out: &mut String) {
+    match ahead {
+        0 => put!(out, "{name}:"),
+        _ => put!(out, "\t.set {name}, .{ahead:+}"),
+    }
+}

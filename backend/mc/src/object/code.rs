@@ -1,0 +1,129 @@
+//! Finds the kernels of an object, and decodes its code.
+
+use gfxc_targets::isa::Role;
+use gfxc_targets::{DescriptorValue, Target};
+use object::elf;
+
+use super::{DESCRIPTOR_SUFFIX, Descriptor, Object, Relocation, RelocationKind, Section};
+use crate::{Packet, decode};
+
+const WORD: usize = 4;
+
+#[derive(Clone, Debug)]
+pub struct KernelEntry {
+    pub name: String,
+    /// The section and offset of its first instruction.
+    pub section: usize,
+    pub offset: u64,
+    /// The index of its descriptor's symbol.
+    pub descriptor_symbol: usize,
+    pub descriptor: Descriptor,
+}
+
+/// An instruction, or a word that is none.
+#[derive(Clone, Copy, Debug)]
+pub struct Decoded {
+    pub offset: u64,
+    pub size: u8,
+    /// A branch holds its distance as a constant. A literal that a relocation fills is as stored.
+    pub packet: Option<Packet>,
+    /// In the modes of the kernel that it is in, or else of the nearest one.
+    pub target: Target,
+}
+
+impl Decoded {
+    /// What is at the start of `bytes`, which are not empty and lie at `offset` in their section.
+    #[inline]
+    pub fn new(target: &Target, bytes: &[u8], offset: u64) -> Decoded {
+        let (packet, size) = match decode(target, bytes) {
+            Ok((packet, size)) => (Some(packet), size),
+            Err(_) => (None, bytes.len().min(WORD)),
+        };
+        Decoded { offset, size: size as u8, packet, target: *target }
+    }
+
+    /// The offset in the same section that it may branch to, unless that is before the start.
+    pub fn branch_target(&self) -> Option<u64> {
+        let words = self.packet.as_ref()?.first.operand(Role::Target)?.as_constant()? as i16;
+        (self.offset + u64::from(self.size)).checked_add_signed(i64::from(words) * WORD as i64)
+    }
+}
+
+impl Section {
+    /// The relocations that start in this range. They must be in order, as they are once read.
+    pub fn relocations_in(&self, range: std::ops::Range<u64>) -> &[Relocation] {
+        let before = |end: u64| self.relocations.partition_point(|found| found.offset < end);
+        &self.relocations[before(range.start)..before(range.end.max(range.start))]
+    }
+}
+
+impl Object {
+    /// Every kernel whose descriptor leads to code, in the order of that code.
+    pub fn kernels(&self) -> Vec<KernelEntry> {
+        let mut kernels: Vec<_> =
+            (0..self.symbols.len()).filter_map(|index| self.kernel(index)).collect();
+        kernels.sort_by_key(|kernel| (kernel.section, kernel.offset));
+        kernels
+    }
+
+    fn kernel(&self, descriptor_symbol: usize) -> Option<KernelEntry> {
+        let symbol = &self.symbols[descriptor_symbol];
+        let name = symbol
+            .name
+            .strip_suffix(DESCRIPTOR_SUFFIX)
+            .filter(|_| symbol.kind == elf::STT_OBJECT)?;
+        let home = &self.sections[symbol.section()?];
+        let descriptor = Descriptor::read(self.target, home.bytes.get(symbol.offset as usize..)?)?;
+        let mut fields = self.target.facts().descriptor_fields.iter();
+        let field = fields.find(|field| field.value == DescriptorValue::CodeOffset)?;
+        let at = symbol.offset + u64::from(field.word);
+        let (section, offset) = match home.relocations_in(at..at + 1) {
+            [found] if found.kind == RelocationKind::Rel64 => {
+                let code = &self.symbols[found.symbol];
+                let offset = code.offset.wrapping_add_signed(found.addend);
+                (code.section()?, offset.wrapping_sub(field.word.into()))
+            }
+            _ if self.linked => {
+                self.locate((home.address? + symbol.offset).wrapping_add(descriptor.field(field)))?
+            }
+            _ => (symbol.section()?, symbol.offset.wrapping_add(descriptor.field(field))),
+        };
+        let name = name.to_owned();
+        (offset <= self.sections[section].size && self.sections[section].is_code())
+            .then_some(KernelEntry { name, section, offset, descriptor_symbol, descriptor })
+    }
+
+    /// Decodes a whole section. Decoding starts afresh at each function and kernel.
+    pub fn instructions(&self, section: usize) -> impl Iterator<Item = Decoded> + '_ {
+        self.instructions_of(section, &self.kernels())
+    }
+
+    /// Likewise, given [`Self::kernels`].
+    pub(crate) fn instructions_of<'a>(
+        &'a self,
+        section: usize,
+        kernels: &[KernelEntry],
+    ) -> impl Iterator<Item = Decoded> + use<'a> {
+        let functions =
+            self.symbols.iter().filter(|it| it.is_function() && it.section() == Some(section));
+        let mut starts: Vec<_> = functions.map(|function| (function.offset, None)).collect();
+        let here = kernels.iter().filter(|kernel| kernel.section == section);
+        let first = here.clone().next().or(kernels.first());
+        let mut target = first.map_or(self.target, |kernel| kernel.descriptor.target());
+        starts.extend(here.map(|kernel| (kernel.offset, Some(kernel.descriptor.target()))));
+        starts.sort_by_key(|start| start.0);
+
+        let (bytes, mut starts) = (&self.sections[section].bytes, starts.into_iter().peekable());
+        let mut offset = 0;
+        std::iter::from_fn(move || {
+            while let Some((_, own)) = starts.next_if(|start| start.0 <= offset) {
+                target = own.unwrap_or(target);
+            }
+            let end = starts.peek().map_or(u64::MAX, |start| start.0).min(bytes.len() as u64);
+            let decoded = (offset < end)
+                .then(|| Decoded::new(&target, &bytes[offset as usize..end as usize], offset))?;
+            offset += u64::from(decoded.size);
+            Some(decoded)
+        })
+    }
+}
