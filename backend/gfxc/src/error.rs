@@ -45,6 +45,10 @@ impl Error {
         Error { kind, message: message.to_string(), place: None }
     }
 
+    pub(crate) fn placed(line: usize, column: usize, message: impl ToString) -> Error {
+        Error { place: Some((line, column)), ..Error::new(ErrorKind::Input, message) }
+    }
+
     pub(crate) fn at(source: &[u8], error: &gfxc_ir::Error) -> Error {
         Error { place: Some(error.line_and_column(source)), ..Error::new(ErrorKind::Input, error) }
     }

@@ -20,12 +20,14 @@
 
 #![warn(missing_docs)]
 
+mod assembly;
 mod error;
 mod options;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod target;
 
+pub use assembly::{assemble, disassemble};
 pub use error::{Error, ErrorKind};
 pub use options::{Emit, FpContract, OptLevel, Options};
 

@@ -1,6 +1,8 @@
 //! What a caller can choose about a compilation.
 
-/// How to compile. Start from [`Options::new`] and chain the methods that you need.
+use std::path::PathBuf;
+
+/// How to compile or assemble. Start from [`Options::new`] and chain the methods that you need.
 #[derive(Clone, Debug, Default)]
 #[must_use]
 pub struct Options {
@@ -10,6 +12,8 @@ pub struct Options {
     pub(crate) opt_level: OptLevel,
     pub(crate) fp_contract: FpContract,
     pub(crate) emit: Emit,
+    pub(crate) include_dirs: Vec<PathBuf>,
+    pub(crate) symbols: Vec<(String, i64)>,
 }
 
 /// What [`compile`](crate::compile) returns.
@@ -82,6 +86,18 @@ impl Options {
     /// The default is [`FpContract::AsMarked`].
     pub fn fp_contract(mut self, contract: FpContract) -> Options {
         self.fp_contract = contract;
+        self
+    }
+
+    /// For [`assemble`](crate::assemble): one more folder in which `.include` and `.incbin` look.
+    pub fn include_dir(mut self, folder: impl Into<PathBuf>) -> Options {
+        self.include_dirs.push(folder.into());
+        self
+    }
+
+    /// For [`assemble`](crate::assemble): a symbol that is defined before the first line.
+    pub fn define(mut self, name: impl Into<String>, value: i64) -> Options {
+        self.symbols.push((name.into(), value));
         self
     }
 

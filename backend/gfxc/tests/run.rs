@@ -178,7 +178,7 @@ fn bad_input_has_status_1_and_saves_nothing() {
     }
     assert!(!folder.0.path().join("o").exists());
     folder.prints("compile k.ll --mcpu gfx900 --emit asm -o k.txt");
-    folder.refuses("run k.txt --mcpu gfx900 --block 1", 1, "is assembly");
+    folder.refuses("run k.txt --kernel missing --block 1", 1, "copy");
     folder.prints("compile k.ll --mcpu gfx900 --emit obj -o k.o");
     folder.refuses("run k.o --block 1", 1, "not linked");
 }

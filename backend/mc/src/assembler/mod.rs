@@ -126,6 +126,12 @@ impl Assembled {
     }
 }
 
+/// The value of an expression that names no symbol.
+pub fn constant(text: &str) -> Option<i64> {
+    let mut lexer = Lexer::new(text);
+    lexer.integer().filter(|_| lexer.at_end()).map(|value| value as i64)
+}
+
 /// `name` is what messages call the text.
 pub fn assemble(name: &Path, text: &[u8], options: &Options) -> Assembled {
     let mut padded = FxHashSet::default();

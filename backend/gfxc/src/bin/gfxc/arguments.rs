@@ -13,7 +13,12 @@ pub enum Command {
     /// Compile LLVM IR text to a code object, a relocatable object or assembly
     #[command(after_help = "llc's spellings work too: -mcpu=, -mattr=, -mtriple=, -filetype=.")]
     Compile(Compile),
-    /// Run a kernel in the simulator, from LLVM IR text or a code object
+    /// Assemble a file to a code object, a relocatable object or hexadecimal
+    #[command(after_help = "llvm-mc's spellings work too: -mcpu=, -mattr=, -triple=, -filetype=.")]
+    Asm(crate::assembly::Asm),
+    /// Print an object, or lines of hexadecimal, as assembly
+    Disasm(crate::assembly::Disasm),
+    /// Run a kernel in the simulator, from LLVM IR text, assembly or a code object
     #[cfg(feature = "sim")]
     #[command(after_help = crate::run::ARGUMENT_HELP)]
     Run(crate::run::Run),
@@ -84,8 +89,9 @@ enum Kind {
     Asm,
 }
 
-/// The options that `llc` spells with one hyphen.
-const LLC_OPTIONS: [&str; 5] = ["-mcpu", "-mattr", "-mtriple", "-filetype", "-fp-contract"];
+/// The options that `llc` and `llvm-mc` spell with one hyphen.
+const LLC_OPTIONS: [&str; 8] =
+    ["-mcpu", "-mattr", "-mtriple", "-filetype", "-fp-contract", "-triple", "-arch", "-defsym"];
 
 /// Exits, with status 2, if the command line is wrong.
 pub fn parse(arguments: impl Iterator<Item = OsString>) -> Command {
@@ -117,6 +123,12 @@ impl Compile {
 }
 
 impl Translation {
+    #[cfg(feature = "sim")]
+    pub fn machine(&self) -> crate::assembly::Machine {
+        let (mcpu, mattr, mtriple) = (self.mcpu.clone(), self.mattr.clone(), self.mtriple.clone());
+        crate::assembly::Machine { mcpu, mattr, mtriple }
+    }
+
     pub fn options(&self) -> Options {
         let mut options = Options::new()
             .features(self.mattr.join(","))

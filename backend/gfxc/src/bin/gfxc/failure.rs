@@ -5,6 +5,7 @@ use std::fmt::Display;
 use std::path::Path;
 
 use gfxc::ErrorKind;
+use gfxc_mc::assembler::{Diagnostic, Severity};
 
 use crate::files;
 
@@ -43,6 +44,18 @@ impl Failure {
         }
     }
 
+    pub fn in_file(path: &Path, line: Option<usize>, message: impl Display) -> Failure {
+        let line = line.map_or(String::new(), |line| format!(":{line}"));
+        Failure::new(BAD_INPUT, &format!("{}{line}", name_of(path)), message)
+    }
+
+    pub fn assembling(all: &[Diagnostic], lacks_processor: bool) -> Failure {
+        Failure {
+            status: if lacks_processor { BAD_USAGE } else { BAD_INPUT },
+            text: diagnostics(all),
+        }
+    }
+
     /// The simulator's errors go on over several lines.
     #[cfg(feature = "sim")]
     pub fn running(path: &Path, error: &gfxc::sim::Error) -> Failure {
@@ -57,6 +70,30 @@ impl Failure {
         let message = shorten(&message.to_string(), 0, LONGEST_MESSAGE);
         Failure { status, text: format!("{place}: error: {message}\n") }
     }
+}
+
+/// Each with its line, and the lines that led there.
+pub fn diagnostics(all: &[Diagnostic]) -> String {
+    let mut out = String::new();
+    for Diagnostic { severity, message, file, line, column, text, callers } in all {
+        let kind = match severity {
+            Severity::Error => "error",
+            Severity::Warning => "warning",
+            Severity::Note => "note",
+        };
+        let (name, message) = (name_of(file), shorten(message, 0, LONGEST_MESSAGE));
+        out += &match line {
+            0 => format!("{name}: {kind}: {message}\n"),
+            _ => format!(
+                "{name}:{line}:{column}: {kind}: {message}\n{}",
+                excerpt(text.as_bytes(), 1, *column)
+            ),
+        };
+        for (file, line) in callers {
+            out += &format!("{}:{line}: note: reached from here\n", name_of(file));
+        }
+    }
+    out
 }
 
 fn name_of(path: &Path) -> Cow<'_, str> {

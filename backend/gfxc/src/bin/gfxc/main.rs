@@ -1,6 +1,7 @@
 //! The `gfxc` command.
 
 mod arguments;
+mod assembly;
 mod failure;
 mod files;
 #[cfg(feature = "sim")]
@@ -17,6 +18,8 @@ use gfxc::Emit;
 fn main() -> ExitCode {
     let outcome = match arguments::parse(std::env::args_os()) {
         Command::Compile(arguments) => compile(&arguments),
+        Command::Asm(arguments) => assembly::asm(&arguments),
+        Command::Disasm(arguments) => assembly::disasm(&arguments),
         #[cfg(feature = "sim")]
         Command::Run(arguments) => run::run(&arguments),
         Command::Targets { processor } => targets::describe(processor.as_deref())

@@ -16,6 +16,7 @@ use gfxc::sim::{Argument, Launch, Program, Statistics};
 use gfxc_targets::{Processor, Target};
 
 use crate::arguments::Translation;
+use crate::assembly::{self, Environment};
 use crate::failure::Failure;
 use crate::files;
 use argument::Origin;
@@ -34,7 +35,7 @@ const PREVIEW: usize = 64;
 
 #[derive(Args)]
 pub struct Run {
-    /// LLVM IR text or a code object, or - for standard input
+    /// LLVM IR text, assembly or a code object, or - for standard input
     file: PathBuf,
 
     /// The kernel's arguments, in order
@@ -84,6 +85,9 @@ pub struct Run {
 
     #[command(flatten, next_help_heading = "Compiling IR")]
     translation: Translation,
+
+    #[command(flatten, next_help_heading = "Assembling")]
+    environment: Environment,
 }
 
 fn sizes(text: &str) -> Result<[u32; 3], String> {
@@ -159,18 +163,18 @@ fn check_outputs(run: &Run, origins: &[Option<Origin>]) -> Result<(), Failure> {
 
 fn load(run: &Run) -> Result<Program, Failure> {
     let source = files::read(&run.file)?;
-    let load = |bytes| Program::load(bytes).map_err(|error| Failure::running(&run.file, &error));
+    let load =
+        |bytes: &[u8]| Program::load(bytes).map_err(|error| Failure::running(&run.file, &error));
     if source.starts_with(b"\x7fELF") {
         let program = load(&source)?;
         return check_processor(run, &program).map(|()| program);
     }
     match gfxc::compile(&source, &run.translation.options()) {
         Ok(code_object) => load(&code_object),
-        Err(_) if is_assembly(&run.file, &source) => Err(Failure::input(format!(
-            "`{}` is assembly, which cannot be run as text; make a code object of it with \
-             `llvm-mc -filetype=obj` and `ld.lld -shared`",
-            run.file.display()
-        ))),
+        Err(_) if is_assembly(&run.file, &source) => {
+            let options = run.translation.machine().options(&run.environment)?;
+            load(&assembly::link(assembly::assemble(&run.file, &source, &options)?)?)
+        }
         Err(error) => Err(Failure::compiling(&run.file, &source, &error)),
     }
 }
