@@ -3,7 +3,7 @@
 use gfxc_targets::Target;
 use gfxc_targets::isa::{Data, Layout, Modifier, Number, OperandInfo, Role, Tag, inline_code};
 
-use crate::{Inst, LiteralSize, Operand, SymbolRef};
+use crate::{Inst, LiteralSize, Operand, RegList, SymbolRef};
 
 /// What follows an instruction.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -11,6 +11,8 @@ pub(crate) enum Literal {
     Short(u32),
     Long(u64),
     Symbol(SymbolRef),
+    /// The rest of an image's address, and how many words that fills.
+    Addresses([u8; RegList::CAPACITY], u8),
 }
 
 /// Whether an operand of type `data` can hold these bits without a literal.
@@ -86,6 +88,7 @@ pub(crate) fn operand_for(data: Data, literal: Literal, long_allowed: bool) -> O
         Literal::Short(word) => (widen(data, word), LiteralSize::Bits32),
         Literal::Long(bits) => (bits, LiteralSize::Bits64),
         Literal::Symbol(symbol) => return symbol.into(),
+        Literal::Addresses(..) => return Operand::OFF,
     };
     let usual = inline_code(data, bits).is_none()
         && literal_for(data, bits, None, long_allowed)

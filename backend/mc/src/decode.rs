@@ -11,7 +11,7 @@ use gfxc_targets::isa::{
 
 use crate::constant::{Literal, operand_for, takes_long_literal, type_of};
 use crate::fill::{HIGH_HALF, NOT_VCC, fill};
-use crate::{Error, Inst, Operand, Packet, Problem, Reg, Value, pair, width_of};
+use crate::{Error, Inst, Operand, Packet, Problem, Reg, Value, list, pair, width_of};
 
 /// Decodes the instruction at the start of `bytes`, and returns it with its size.
 pub fn decode(target: &Target, bytes: &[u8]) -> Result<(Packet, usize), Error> {
@@ -86,7 +86,29 @@ impl Reader<'_> {
             operand.high |= slot.high.get(&self.fields);
             inst.operands_mut()[position] = operand;
         }
+        for (position, slot) in slots.iter().enumerate().skip(1) {
+            if slot.placement == Placement::Repeated {
+                let before = inst.operands()[position - 1];
+                (slot.on.get(&self.fields) != before.is_off()).then_some(())?;
+                inst.operands_mut()[position] = before;
+            }
+        }
         Some(inst)
+    }
+
+    fn list(&mut self, inst: &Inst, info: &OperandInfo, slot: &OperandSlot) -> Option<Operand> {
+        let [first, more] = [slot.field, slot.more].map(|field| self.fields[usize::from(field)]);
+        let (in_word, mut others) = (more.to_le_bytes(), self.tail);
+        if slot.placement == Placement::Listed {
+            others = &in_word;
+        } else {
+            self.literal_size = 4 * more as usize;
+            others = others.get(..self.literal_size)?;
+        }
+        let numbers = std::iter::once(first as u8).chain(others.iter().copied());
+        let list = list::read(self.target, inst, info, slot, numbers)?;
+        let whole = list.iter().next().filter(|reg| reg.dwords == list.dwords());
+        Some(Operand::new(whole.map_or(Value::List(list), Value::Reg)))
     }
 
     fn operand(&mut self, inst: &Inst, info: &OperandInfo, slot: &OperandSlot) -> Option<Operand> {
@@ -103,6 +125,9 @@ impl Reader<'_> {
                 let literal = self.literal(info.data.constant_bits() == 64)?;
                 return Some(Operand::new(operand_for(info.data, literal, true).value));
             }
+            Placement::Listed | Placement::ListedAfter => return self.list(inst, info, slot),
+            // The operand before it is read next, and then copied here.
+            Placement::Repeated => return Some(Operand::OFF),
             Placement::Coded => {}
         }
         if slot.kinds.contains(OperandKind::Immediate) {

@@ -2,15 +2,15 @@
 
 use std::ops::RangeInclusive;
 
-use gfxc_targets::Target;
-use gfxc_targets::isa::{Form, Modifier, Op, Opcode, RegisterFile, Role};
+use gfxc_targets::isa::{Form, Layout, Modifier, Op, Opcode, Placement, RegisterFile, Role};
+use gfxc_targets::{HalfRegisters, Target};
 
 use crate::constant::Literal;
 use crate::fill::{Filled, fill};
-use crate::{Error, Inst, Packet, Problem, Reg, Value, pair};
+use crate::{Error, Inst, Packet, Problem, Reg, Value, list, pair};
 
-/// Four words and a 64-bit literal.
-const MAX_BYTES: usize = 24;
+/// Room for four words, and for what follows them.
+const MAX_BYTES: usize = 32;
 
 /// A place that is left as zeros until addresses are known.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -33,9 +33,12 @@ impl Encoded {
         let end = filled.layout.bytes;
         let mut fixup = filled.label.map(|block| Fixup { offset: 0, value: Value::Label(block) });
         let (bits, size) = match literal {
-            None => (0, 0),
+            None => (0u128, 0),
+            Some(Literal::Addresses(bytes, words)) => {
+                (bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u128::from(byte)), 4 * words)
+            }
             Some(Literal::Short(word)) => (word.into(), 4),
-            Some(Literal::Long(bits)) => (bits, 8),
+            Some(Literal::Long(bits)) => (bits.into(), 8),
             Some(Literal::Symbol(symbol)) => {
                 fixup = Some(Fixup { offset: end, value: Value::Symbol(symbol) });
                 (0, symbol.part.bytes())
@@ -43,7 +46,7 @@ impl Encoded {
         };
         let mut buffer = [0; MAX_BYTES];
         buffer[..16].copy_from_slice(&word.to_le_bytes());
-        buffer[usize::from(end)..][..8].copy_from_slice(&u64::to_le_bytes(bits));
+        buffer[usize::from(end)..][..16].copy_from_slice(&bits.to_le_bytes());
         Encoded { buffer, size: end + size, fixup }
     }
 
@@ -67,7 +70,7 @@ pub fn encode_packet(target: &Target, packet: &Packet) -> Result<Encoded, Error>
 }
 
 /// Gives `inst` the first of its forms that holds it, which is a shortest one. The sources may be
-/// exchanged, and a zero offset may become `null`. After an error `inst` is as it was.
+/// exchanged, a zero offset may become `null`, and an image address a list. After an error `inst` is as it was.
 pub fn choose_form(target: &Target, inst: &mut Inst) -> Result<(), Error> {
     if inst.marker().is_some() { Ok(()) } else { choose(target, inst).map(drop) }
 }
@@ -76,7 +79,9 @@ pub fn choose_form(target: &Target, inst: &mut Inst) -> Result<(), Error> {
 pub fn modifier_range(target: &Target, op: Op, modifier: Modifier) -> Option<RangeInclusive<i32>> {
     let layouts = target.instruction_set().opcode(op)?.layouts();
     let mut slots = layouts.flat_map(|layout| layout.modifiers());
-    slots.find(|slot| slot.modifier == modifier).map(|slot| slot.syntax().range())
+    slots
+        .find(|slot| slot.modifier == modifier && !slot.with_halves)
+        .map(|slot| slot.syntax().range())
 }
 
 /// Fills in the form that `inst` has, or chooses one.
@@ -109,13 +114,19 @@ fn choose(target: &Target, inst: &mut Inst) -> Result<Filled, Error> {
     let mut failure: Option<Error> = None;
     for layout in opcode.layouts() {
         let error = match fill(target, inst, opcode, layout) {
+            // Only text that names halves asks for this, as LLVM 22 cannot read it.
+            Ok(filled)
+                if filled.names_halves && target.facts().half_registers != HalfRegisters::Named =>
+            {
+                Problem::SourceModifier("a high half").of(inst.op)
+            }
             Ok(filled) => {
                 inst.form = Some(layout.form);
                 return Ok(filled);
             }
             Err(error) => error,
         };
-        if let Some(other) = equivalent(target, inst, layout.form, &error)
+        if let Some(other) = equivalent(target, inst, layout, &error)
             && let Ok(filled) = opcode_of(target, other.op)
                 .and_then(|opcode| fill_form(target, &other, opcode, layout.form))
         {
@@ -135,18 +146,23 @@ fn choose(target: &Target, inst: &mut Inst) -> Result<Filled, Error> {
     Err(failure.unwrap_or_else(|| Problem::Unsupported(target.processor()).of(inst.op)))
 }
 
-/// An instruction with the same effect that may avoid `error` in `form`.
-fn equivalent(target: &Target, inst: &Inst, form: Form, error: &Error) -> Option<Inst> {
+/// An instruction with the same effect that may avoid `error` in `layout`.
+fn equivalent(target: &Target, inst: &Inst, layout: &Layout, error: &Error) -> Option<Inst> {
     let (info, mut other) = (inst.op.info(), *inst);
     let position = info.position(error.operand?)?;
     match error.operand? {
-        Role::Src1 if form == Form::E32 => {
+        Role::Src1 if layout.form == Form::E32 => {
             other.op = info.commuted?;
             other.operands_mut().swap(info.position(Role::Src0)?, position);
         }
         Role::Soffset if inst.operands()[position].value == Value::Constant(0) => {
             target.instruction_set().registers(RegisterFile::Null)?;
             other.operands_mut()[position] = Reg::null(1).into();
+        }
+        Role::Addr if layout.operands()[position].placement == Placement::Listed => {
+            let (whole, slot) = (inst.operands()[position].as_reg()?, &layout.operands()[position]);
+            let list = list::split(target, inst, &info.operands()[position], slot, whole)?;
+            other.operands_mut()[position].value = Value::List(list);
         }
         _ => return None,
     }

@@ -1,14 +1,14 @@
 //! Puts an instruction's operands and modifiers in the fields of one layout, and checks that the
 //! hardware can run the result.
 
+use gfxc_targets::Target;
 use gfxc_targets::isa::{
     Data, Extent, Fields, Form, Layout, Modifier, Opcode, OperandInfo, OperandKind, OperandSlot,
     Placement, RegisterFile, RegisterNaming, Role, Tag, inline_code,
 };
-use gfxc_targets::{HalfRegisters, Target};
 
 use crate::constant::{Literal, literal_for, takes_long_literal, truncate, type_of};
-use crate::{Error, Inst, Operand, Problem, Reg, Value, restriction, width_of};
+use crate::{Error, Inst, Operand, Problem, Reg, RegList, Value, list, restriction, width_of};
 
 /// The bit of an SDWA comparison's result that says it is not `vcc`.
 pub(crate) const NOT_VCC: u32 = 128;
@@ -22,6 +22,8 @@ pub(crate) struct Filled {
     pub fields: Fields,
     pub literal: Option<Literal>,
     pub label: Option<u32>,
+    /// Whether text can say the same only by naming halves, as in `v0.h`.
+    pub names_halves: bool,
 }
 
 impl Filled {
@@ -36,8 +38,14 @@ pub(crate) fn fill(
     opcode: &'static Opcode,
     layout: &'static Layout,
 ) -> Result<Filled, Error> {
-    let mut filled =
-        Filled { layout, opcode, fields: Fields::default(), literal: None, label: None };
+    let mut filled = Filled {
+        layout,
+        opcode,
+        fields: Fields::default(),
+        literal: None,
+        label: None,
+        names_halves: false,
+    };
     filled.fields[0] = u32::from(opcode.code + layout.opcode.offset);
     fill_modifiers(inst, &mut filled).map_err(|problem| problem.of(inst.op))?;
     let infos = inst.op.info().operands();
@@ -56,6 +64,11 @@ pub(crate) fn fill(
             }
         };
         place().map_err(|problem| problem.in_operand(inst.op, info.role))?;
+    }
+    if layout.takes.contains(Modifier::OpSel) {
+        let mut slots = layout.modifiers().iter();
+        filled.names_halves |=
+            slots.any(|slot| slot.with_halves && slot.read(&filled.fields) != Some(0));
     }
     for restriction in inst.op.info().restrictions.iter() {
         restriction::check(inst, restriction)?;
@@ -89,7 +102,7 @@ fn fill_modifiers(inst: &Inst, filled: &mut Filled) -> Result<(), Problem> {
                 bits.filter(valid).ok_or(Problem::ModifierOutOfRange(slot.modifier))?
             }
         };
-        filled.fields[usize::from(slot.field)] |= (bits + u32::from(slot.bias)) << slot.shift;
+        slot.write(bits, &mut filled.fields);
     }
     Ok(())
 }
@@ -105,7 +118,14 @@ fn fill_operand(
     let allow = |kind| if slot.kinds.contains(kind) { Ok(()) } else { Err(Problem::WrongKind) };
     let mut high = operand.high;
     let mut vector = false;
+    let listed = matches!(slot.placement, Placement::Listed | Placement::ListedAfter);
     let code = match operand.value {
+        Value::List(list) if listed => list::fill(target, inst, info, slot, &list, filled)?,
+        Value::Reg(reg) if listed => {
+            let list = RegList::EMPTY.with(reg).ok_or(Problem::WrongKind)?;
+            list::fill(target, inst, info, slot, &list, filled)?
+        }
+        Value::List(_) => return Err(Problem::WrongKind),
         Value::Reg(reg) if slot.placement == Placement::Vcc => (reg
             == Reg::vcc(target.lane_mask_dwords() as u8))
         .then_some(0)
@@ -114,6 +134,9 @@ fn fill_operand(
             allow(match reg.file {
                 RegisterFile::Vgpr => OperandKind::Vgpr,
                 RegisterFile::Agpr => OperandKind::Agpr,
+                _ if is_constant_source(target, reg) && !slot.kinds.contains(OperandKind::Sgpr) => {
+                    OperandKind::Inline
+                }
                 _ => OperandKind::Sgpr,
             })?;
             let code =
@@ -122,7 +145,8 @@ fn fill_operand(
             if vector {
                 // Where only accumulation registers are accepted, no flag is needed.
                 let _ = slot.acc.raise(reg.file == RegisterFile::Agpr, &mut filled.fields);
-                vector_code(target, code, slot, &mut high)?
+                filled.names_halves |= slot.half_in_register && high;
+                vector_code(code, slot, &mut high)?
             } else {
                 scalar_code(reg, code, info, slot)?
             }
@@ -176,6 +200,12 @@ fn fill_operand(
     Ok(())
 }
 
+/// Whether the register may stand wherever an inline constant may.
+fn is_constant_source(target: &Target, reg: Reg) -> bool {
+    let file = target.instruction_set().registers(reg.file);
+    file.is_some_and(|file| file.naming == RegisterNaming::Either)
+}
+
 fn register_code(
     target: &Target,
     form: Form,
@@ -192,9 +222,8 @@ fn register_code(
     if reg.dwords != width || width == 0 {
         return Err(Problem::WrongWidth(width));
     }
-    let count =
-        if file.naming == RegisterNaming::Either && reg.index == 0 { 2 } else { file.count };
-    if reg.indices().end > usize::from(count) {
+    let reach = if file.naming == RegisterNaming::Either { 2 } else { file.reach };
+    if reg.index >= file.count || reg.indices().end > usize::from(reach) {
         return Err(Problem::NoSuchRegister);
     }
     if width > 1 && info.aligned {
@@ -209,20 +238,14 @@ fn register_code(
 }
 
 /// Clears `high` if the code says it.
-fn vector_code(
-    target: &Target,
-    code: u32,
-    slot: &OperandSlot,
-    high: &mut bool,
-) -> Result<u32, Problem> {
+fn vector_code(code: u32, slot: &OperandSlot, high: &mut bool) -> Result<u32, Problem> {
     if !slot.half_in_register {
         return Ok(code);
     }
     if code & HIGH_HALF != 0 {
         return Err(Problem::NoSuchRegister);
     }
-    let named = target.facts().half_registers == HalfRegisters::Named;
-    Ok(if named && std::mem::take(high) { code | HIGH_HALF } else { code })
+    Ok(if std::mem::take(high) { code | HIGH_HALF } else { code })
 }
 
 fn scalar_code(

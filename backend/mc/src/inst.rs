@@ -6,7 +6,7 @@ use gfxc_targets::isa::{
     OperandInfo, RegisterFile, Role,
 };
 
-use crate::{Operand, Reg};
+use crate::{Operand, Reg, RegList, Value};
 
 /// A modifier and its value, packed into one word. Zero is an empty place.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -157,13 +157,25 @@ impl Inst {
         self.named(move |info, operand| {
             info.read || (info.role == Role::Dst && (merges || operand.high))
         })
+        .chain(self.listed(|info| info.read))
         .chain(implicit(self.op.info().reads, target.lane_mask_dwords() as u8))
     }
 
     /// The registers that it writes, named or not.
     pub fn writes(&self, target: &Target) -> impl Iterator<Item = Reg> + '_ {
         self.named(|info, _| info.written)
+            .chain(self.listed(|info| info.written))
             .chain(implicit(self.op.info().writes, target.lane_mask_dwords() as u8))
+    }
+
+    /// The entries of an image's address list.
+    fn listed(&self, wanted: fn(&OperandInfo) -> bool) -> impl Iterator<Item = Reg> + '_ {
+        // An image instruction's address follows its data.
+        let list = match &self.operands[1].value {
+            Value::List(list) if wanted(&self.op.info().operands()[1]) => list,
+            _ => &RegList::EMPTY,
+        };
+        list.iter()
     }
 
     fn named<'a>(

@@ -2,6 +2,8 @@
 
 use gfxc_targets::isa::RegisterFile;
 
+use crate::RegList;
+
 /// Consecutive registers of one file. `vcc_hi` is index 1 of the file `Vcc`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Reg {
@@ -111,6 +113,8 @@ pub enum Value {
     #[default]
     Off,
     Reg(Reg),
+    /// An image address in more than one tuple.
+    List(RegList),
     /// The bits that the operation sees, whichever way they are encoded. Bits beyond the operand's
     /// type are zeros or copies of its sign. As a branch target: the signed distance in words
     /// from the next instruction.

@@ -1,6 +1,6 @@
 //! The rules about an instruction's operands that its fields do not enforce.
 
-use gfxc_targets::isa::{Restriction, Role};
+use gfxc_targets::isa::{ImageDimension, Modifier, Restriction, Role};
 
 use crate::{Error, Inst, Operand, Problem};
 
@@ -17,6 +17,13 @@ pub(crate) fn check(inst: &Inst, restriction: Restriction) -> Result<(), Error> 
         Restriction::Apart => (
             [Role::Src0, Role::Src1, Role::Src2].into_iter().find(|&role| overlaps_result(role)),
             "it must share no register with the result",
+        ),
+        Restriction::Multisampled => (
+            inst.get(Modifier::Dim)
+                .and_then(ImageDimension::with_code)
+                .filter(|kind| !kind.multisampled)
+                .map(|_| Role::Rsrc),
+            "`dim` must be that of an image with several samples",
         ),
         Restriction::BothOrNeither => (
             (register(Role::Src2).is_some() != register(Role::Src3).is_some())

@@ -213,8 +213,9 @@ impl Isa<'_> {
             let registers = (0..files).map(|file| {
                 option(set.registers.iter().find(|row| row.file.index == file).map(|row| {
                     let (text, naming, code, count) = (texts.add(row.text), camel(row.naming.name), row.code, row.count);
+                    let (alias, reach) = (texts.add(row.alias), row.reach);
                     let forms = int(if row.only_in.is_empty() { u32::MAX.into() } else { super::bit_set(&row.only_in) });
-                    quote!(Registers { text: #text, naming: RegisterNaming::#naming, code: #code, count: #count, forms: Forms(#forms) })
+                    quote!(Registers { text: #text, naming: RegisterNaming::#naming, code: #code, count: #count, alias: #alias, reach: #reach, forms: Forms(#forms) })
                 }))
             });
             quote!(InstructionSet {
@@ -229,8 +230,9 @@ impl Isa<'_> {
 
     /// An open-addressed hash table of opcodes, at most half full.
     fn mnemonic_table(&self, set: &InstructionSet) -> Vec<usize> {
-        let mut places = vec![NO_OPCODE; (2 * set.opcodes().count() + 1).next_power_of_two()];
-        for id in set.opcodes() {
+        let ids: Vec<_> = set.opcodes().chain(set.aliases.iter().copied()).collect();
+        let mut places = vec![NO_OPCODE; (2 * ids.len() + 1).next_power_of_two()];
+        for id in ids {
             let mut place = hash(self.shared.opcodes[id].mnemonic) as usize % places.len();
             while places[place] != NO_OPCODE {
                 place = (place + 1) % places.len();
@@ -318,18 +320,30 @@ fn operand_slot(slot: &OperandSlot) -> TokenStream {
         .iter()
         .map(|flag| int(flag.map_or(0, |flag| flag.field * 4 + flag.bit as usize)));
     let syntax = option(slot.syntax.map(int));
-    let OperandSlot { placed, spelt, off_code, only_code, half_in_register, .. } = slot;
+    let OperandSlot { placed, spelt, comma, places, off_code, only_code, half_in_register, .. } =
+        slot;
+    let more = int(slot.more);
     quote!(OperandSlot {
-        placement: Placement::#placement, kinds: Kinds(#kinds), field: #field, placed: #placed, spelt: #spelt, off_code: #off_code, only_code: #only_code,
+        placement: Placement::#placement, kinds: Kinds(#kinds), field: #field, placed: #placed, spelt: #spelt, comma: #comma, places: #places, more: #more, off_code: #off_code, only_code: #only_code,
         reserved: [#(#reserved),*], #(#names: Flag(#flags),)* half_in_register: #half_in_register, syntax: #syntax
     })
 }
 
 fn modifier_slot(slot: &ModifierSlot) -> TokenStream {
     let (modifier, syntax, field) = (camel(slot.modifier.name), int(slot.syntax), int(slot.field));
-    let ModifierSlot { shift, bias, fixed_mask, fixed_value, positional, implied, .. } = slot;
+    let ModifierSlot {
+        shift,
+        bias,
+        fixed_mask,
+        fixed_value,
+        positional,
+        implied,
+        reversed,
+        with_halves,
+        ..
+    } = slot;
     quote!(ModifierSlot {
         modifier: Modifier::#modifier, syntax: #syntax, field: #field, shift: #shift, bias: #bias,
-        fixed_mask: #fixed_mask, fixed_value: #fixed_value, positional: #positional, implied: #implied
+        fixed_mask: #fixed_mask, fixed_value: #fixed_value, positional: #positional, implied: #implied, reversed: #reversed, with_halves: #with_halves
     })
 }

@@ -2,7 +2,7 @@
 
 use gfxc_tdl::{Bit, Bits, Record, Result};
 
-use super::{Member, Shared};
+use super::{Member, Operand, Operation, Shared};
 
 /// Neighbouring bits of a field, and where they lie in the word.
 #[derive(Clone, Copy, Debug)]
@@ -38,6 +38,8 @@ pub struct Slot<'a> {
     pub field: &'a str,
     pub placement: Member<'a>,
     pub spelt: bool,
+    pub comma: bool,
+    pub places: u8,
     pub off_code: u8,
     pub only_code: u8,
     pub reserved: Vec<u8>,
@@ -62,6 +64,8 @@ impl<'a> Slot<'a> {
                 field: record.get("field")?,
                 placement: record.get("placement")?,
                 spelt: record.get("spelt")?,
+                comma: record.get("comma")?,
+                places: record.get("places")?,
                 off_code: record.get("off_code")?,
                 only_code: record.get("only_code")?,
                 reserved,
@@ -168,6 +172,14 @@ pub struct Encoding<'a> {
 }
 
 impl<'a> Encoding<'a> {
+    /// Whether none of the operation's operands is too wide for it.
+    pub(super) fn holds(&self, operation: &Operation) -> bool {
+        let too_wide = |operand: &Operand| {
+            operand.read && !operand.is_lane_mask() && operand.bits > self.widest_source
+        };
+        operation.widest() <= self.widest && !operation.operands.iter().any(too_wide)
+    }
+
     pub(super) fn read(record: Record<'a>, shared: &Shared) -> Result<Self> {
         let find = |format: Record| {
             let index = shared.format_of.get(&format.id()).copied();

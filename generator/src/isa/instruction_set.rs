@@ -34,6 +34,8 @@ pub struct InstructionSet<'a> {
     pub(super) by_operation: Vec<Option<usize>>,
     /// The opcodes of halves of pairs.
     pub(super) duals: Vec<usize>,
+    /// Copies of opcodes under the other mnemonics that are read for them.
+    pub(super) aliases: Vec<usize>,
     pub(super) registers: Vec<Registers<'a>>,
 }
 
@@ -47,8 +49,16 @@ pub(super) struct Members {
 
 impl Members {
     pub fn of(processor: Record) -> Members {
-        let classes =
-            ["Opcode", "DualOpcode", "Mnemonic", "Encoding", "Syntax", "Keyword", "Registers"];
+        let classes = [
+            "Opcode",
+            "DualOpcode",
+            "Mnemonic",
+            "Alias",
+            "Encoding",
+            "Syntax",
+            "Keyword",
+            "Registers",
+        ];
         Members {
             ids: classes
                 .iter()
@@ -69,8 +79,8 @@ struct Reader<'r, 'a> {
     context: Context<'a>,
     /// In the order of `enum Form`.
     encodings: Vec<Encoding<'a>>,
-    /// The layouts for a shape of operation, a space and a set of forms left out.
-    bound: FxHashMap<(usize, Option<usize>, &'a str, u64), Vec<usize>>,
+    /// The layouts for a shape of operation, a space, and the forms left out and forced in.
+    bound: FxHashMap<(usize, Option<usize>, &'a str, u64, u64), Vec<usize>>,
     /// Operations that a modifier's syntax names, and that therefore share no layouts by shape.
     singled_out: Vec<Record<'a>>,
 }
@@ -89,6 +99,7 @@ impl<'a> InstructionSet<'a> {
             name: processor.name.clone(),
             by_operation: vec![None; operations.len()],
             duals: Vec::new(),
+            aliases: Vec::new(),
             registers: errors.report(registers).unwrap_or_default(),
         };
         let Some(mut reader) = errors.report(Reader::new(record, members, operations, shared))
@@ -113,6 +124,10 @@ impl<'a> InstructionSet<'a> {
                 set.duals.push(id);
                 rows.push((id, row));
             }
+        }
+        for row in record.members_of("Alias") {
+            let copies = reader.alias(row, &set);
+            set.aliases.extend(errors.report(copies).unwrap_or_default());
         }
         ambiguity::check(&set.name, &rows, operations, shared, errors);
         set
@@ -196,6 +211,20 @@ impl<'r, 'a> Reader<'r, 'a> {
             .collect()
     }
 
+    /// Copies of the opcodes of the row's operation and its twin. An alias of an operation that the
+    /// processor lacks, or one that has become the mnemonic, gives none.
+    fn alias(&mut self, row: Record<'a>, set: &InstructionSet) -> Result<Vec<usize>> {
+        let (operation, mnemonic) = (self.operation(row)?, row.get::<&str>("text")?);
+        let both = std::iter::once(operation.index).chain(operation.returning);
+        let mut ids: Vec<_> = both.filter_map(|index| set.by_operation[index]).collect();
+        ids.retain(|&id| self.shared.opcodes[id].mnemonic != mnemonic);
+        let copy = |id: usize| {
+            let opcode = Opcode { mnemonic, ..self.shared.opcodes[id].clone() };
+            self.shared.opcodes.intern(opcode)
+        };
+        Ok(ids.into_iter().map(copy).collect())
+    }
+
     /// `None` for a row with no forms, which takes an inherited one away.
     fn dual(&mut self, row: Record<'a>) -> Result<Option<usize>> {
         let forms = super::bit_set(&row.get::<Vec<Member>>("forms")?);
@@ -214,11 +243,12 @@ impl<'r, 'a> Reader<'r, 'a> {
         left_out: u64,
     ) -> Result<usize> {
         let singled_out = self.singled_out.contains(&operation.record).then_some(operation.index);
-        let key = (operation.shape, singled_out, space, left_out);
+        let forced = super::bit_set(&row.get::<Vec<Member>>("despite_width").unwrap_or_default());
+        let key = (operation.shape, singled_out, space, left_out, forced);
         let mut layouts = match self.bound.get(&key) {
             Some(layouts) => layouts.clone(),
             None => {
-                let layouts = self.bind(operation, space, left_out)?;
+                let layouts = self.bind(operation, space, left_out, forced)?;
                 self.bound.entry(key).or_insert(layouts).clone()
             }
         };
@@ -264,10 +294,15 @@ impl<'r, 'a> Reader<'r, 'a> {
         operation: &Operation<'a>,
         space: &str,
         left_out: u64,
+        forced: u64,
     ) -> Result<Vec<usize>> {
         let mut layouts = Vec::new();
         for encoding in &self.encodings {
-            if encoding.space.name == space && left_out >> encoding.form.index & 1 == 0 {
+            let form = 1 << encoding.form.index;
+            if encoding.space.name == space
+                && left_out & form == 0
+                && (forced & form != 0 || encoding.holds(operation))
+            {
                 layouts.extend(Layout::bind(operation, encoding, &self.context, self.shared)?);
             }
         }

@@ -16,6 +16,8 @@ pub struct Flag {
 
 /// The flags that an operand can have, by the names of their fields in the generated `OperandSlot`.
 pub const FLAGS: [&str; 7] = ["neg", "abs", "sext", "scalar", "acc", "on", "high"];
+/// The place of `on` among them.
+const ON: usize = 5;
 /// The bit of `op_sel` that belongs to the result.
 const RESULT_HALF: u32 = 3;
 
@@ -28,6 +30,10 @@ pub struct OperandSlot<'a> {
     /// The bits of the field that the word holds.
     pub placed: u32,
     pub spelt: bool,
+    pub comma: bool,
+    pub places: u8,
+    /// For a list, the field that holds or counts its other entries.
+    pub more: usize,
     pub off_code: u8,
     pub only_code: u8,
     pub reserved: Vec<u8>,
@@ -47,6 +53,8 @@ pub struct ModifierSlot<'a> {
     pub fixed_value: u8,
     pub positional: bool,
     pub implied: bool,
+    pub reversed: bool,
+    pub with_halves: bool,
 }
 
 /// One form of some operations: everything about their encoding but the opcode.
@@ -95,12 +103,6 @@ impl<'a> Layout<'a> {
         context: &Context<'a>,
         shared: &Shared<'a>,
     ) -> Result<Option<Self>> {
-        let too_wide = |operand: &Operand| {
-            operand.read && !operand.is_lane_mask() && operand.bits > encoding.widest_source
-        };
-        if operation.widest() > encoding.widest || operation.operands.iter().any(too_wide) {
-            return Ok(None);
-        }
         for &index in &encoding.formats {
             let format = &shared.formats[index];
             let taken = vec![0; format.fields.len()];
@@ -172,7 +174,11 @@ impl<'b, 'a> Binder<'b, 'a> {
             form: self.encoding.form,
             format,
             offset: self.encoding.offset,
-            suffix: if operands.is_empty() { "" } else { self.encoding.suffix },
+            suffix: if operands.is_empty() && self.encoding.form.name != "e64" {
+                ""
+            } else {
+                self.encoding.suffix
+            },
             padded: self.encoding.padded,
             mask: self.format.mask | in_fields & !self.free,
             value: self.value,
@@ -241,6 +247,9 @@ impl<'b, 'a> Binder<'b, 'a> {
             field: 0,
             placed: 0,
             spelt: slot.spelt,
+            comma: slot.comma,
+            places: slot.places,
+            more: 0,
             off_code: slot.off_code,
             only_code: slot.only_code,
             reserved: slot.reserved.clone(),
@@ -248,8 +257,19 @@ impl<'b, 'a> Binder<'b, 'a> {
             half_in_register: false,
             syntax: None,
         };
-        if !matches!(slot.placement.name, "coded" | "vcc_or_coded") {
-            return Ok(Some(bound));
+        let optional = includes(&kinds, "off") && slot.placement.name != "off";
+        let on = self.flag(&format!("{}_on", operand.role.name), optional.then_some(0));
+        match slot.placement.name {
+            "coded" | "vcc_or_coded" => {}
+            list @ ("listed" | "listed_after") => {
+                let name = if list == "listed" { "more_addr" } else { "more_words" };
+                bound.more = self.field(name, slot.record)?;
+                self.take(bound.more, self.format.fields[bound.more].placed, slot.record)?;
+            }
+            _ => {
+                bound.flags[ON] = on;
+                return Ok(Some(bound));
+            }
         }
         bound.field = self.field(slot.field, slot.record)?;
         bound.placed = self.format.fields[bound.field].placed;
@@ -266,8 +286,6 @@ impl<'b, 'a> Binder<'b, 'a> {
             bound.kinds = bit_set(&kinds);
         }
         let scalar = self.flag("scalar", source);
-        let on =
-            self.flag(&format!("{}_on", operand.role.name), includes(&kinds, "off").then_some(0));
         let sext = self
             .flag("sext", source.filter(|_| !operand.neg_abs || operand.data != operand.constants));
         bound.flags =
@@ -312,6 +330,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             };
             settled.push(rule.modifier);
             if rule.refuses {
+                self.pin(field, rule.fixed_mask.into(), rule.fixed_value.into());
                 continue;
             }
             let mask = u64::from(self.shared.syntaxes[rule.syntax].mask);
@@ -344,6 +363,8 @@ impl<'b, 'a> Binder<'b, 'a> {
                 fixed_value,
                 positional,
                 implied,
+                reversed,
+                with_halves,
                 ..
             } = *rule;
             slots.push(ModifierSlot {
@@ -356,6 +377,8 @@ impl<'b, 'a> Binder<'b, 'a> {
                 fixed_value,
                 positional,
                 implied,
+                reversed,
+                with_halves,
             });
         }
         slots.sort_by_key(|slot| (!slot.positional, slot.modifier.index));

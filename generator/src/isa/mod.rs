@@ -171,7 +171,7 @@ impl<'a> Isa<'a> {
     /// Whether some form of `operation` takes the modifier on `processor`.
     pub fn takes(&self, processor: &Processor, operation: &Operation, modifier: &str) -> bool {
         let mut slots = self.layouts(processor, operation).flat_map(|layout| &layout.modifiers);
-        slots.any(|slot| slot.modifier.name == modifier)
+        slots.any(|slot| slot.modifier.name == modifier && !slot.with_halves)
     }
 
     /// The named parts of an operation's `imm` operand, such as `vmcnt`, each with the mask of its bits.

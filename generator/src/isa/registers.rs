@@ -15,6 +15,8 @@ pub struct Registers<'a> {
     pub naming: Member<'a>,
     pub code: u16,
     pub count: u16,
+    pub reach: u16,
+    pub alias: &'a str,
     /// The only forms that can name them, if there are any.
     pub only_in: Vec<Member<'a>>,
 }
@@ -59,6 +61,8 @@ pub(super) fn read<'a>(
             text: record.get("text")?,
             naming: record.get("naming")?,
             only_in: record.get("only_in")?,
+            alias: record.get("alias")?,
+            reach: record.get("reach")?,
             code,
             count,
         });

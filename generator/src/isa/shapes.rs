@@ -1,4 +1,4 @@
-//! Rust for what only some operations have: the shapes of matrix products.
+//! Rust for what only some operations have: the shapes of matrix products and of image accesses.
 
 use gfxc_tdl::{Record, Result};
 use proc_macro2::TokenStream;
@@ -12,12 +12,13 @@ use crate::rust::{camel, int};
 #[derive(Clone, Copy)]
 enum Field {
     Count(&'static str),
+    Counts(&'static str),
     Flag(&'static str),
     /// The field's name, and its enum's.
     Choice(&'static str, &'static str),
 }
 
-use Field::{Choice, Count, Flag};
+use Field::{Choice, Count, Counts, Flag};
 
 const MATRIX: [Field; 11] = [
     Choice("unit", "MatrixUnit"),
@@ -34,11 +35,24 @@ const MATRIX: [Field; 11] = [
 ];
 const MATRIX_FORMAT: [Field; 3] =
     [Count("code"), Choice("element", "MatrixElement"), Count("bits")];
+const IMAGE: [Field; 7] = [
+    Count("extras"),
+    Flag("derivatives"),
+    Flag("short_derivatives"),
+    Flag("coordinates"),
+    Flag("level"),
+    Flag("gathers"),
+    Counts("parts"),
+];
+const DIMENSION: [Field; 4] =
+    [Count("code"), Count("coordinates"), Count("derivatives"), Flag("multisampled")];
 
 pub(super) fn emit(isa: &Isa) -> Result<TokenStream> {
     let matrices = by_operation(isa, "MatrixProduct", "matrix", &MATRIX)?;
     let formats = all(isa, "MatrixFormat", "MATRIX_FORMATS", &MATRIX_FORMAT)?;
-    Ok(quote!(#matrices #formats))
+    let images = by_operation(isa, "ImageAccess", "image", &IMAGE)?;
+    let dimensions = all(isa, "ImageDimension", "IMAGE_DIMENSIONS", &DIMENSION)?;
+    Ok(quote!(#matrices #formats #images #dimensions))
 }
 
 /// The record as a value of the Rust type that is named like its class.
@@ -48,6 +62,10 @@ fn value(record: Record, class: &str, fields: &[Field]) -> Result<TokenStream> {
             Count(name) => {
                 let count = int(record.get::<u8>(name)?);
                 (name, quote!(#count))
+            }
+            Counts(name) => {
+                let counts: Vec<u8> = record.get(name)?;
+                (name, quote!(&[#(#counts),*]))
             }
             Flag(name) => {
                 let flag: bool = record.get(name)?;

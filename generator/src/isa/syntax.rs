@@ -181,6 +181,8 @@ pub struct ModifierRule<'a> {
     pub fixed_value: u8,
     pub positional: bool,
     pub implied: bool,
+    pub reversed: bool,
+    pub with_halves: bool,
     /// Whether it takes the modifier away.
     pub refuses: bool,
     pub(super) only: Vec<Record<'a>>,
@@ -211,6 +213,8 @@ impl<'a> ModifierRule<'a> {
             fixed_value: record.get("fixed_value")?,
             positional: record.get("positional")?,
             implied: record.get("implied")?,
+            reversed: record.get("reversed")?,
+            with_halves: record.get("with_halves")?,
             refuses: record.is_a("NoModifier"),
             only: record.get("only")?,
             spaces: record.get("spaces")?,

@@ -249,6 +249,11 @@ pub struct OperandSlot {
     pub placed: u32,
     /// Whether it is written out when it is off or implied.
     pub spelt: bool,
+    /// Whether a comma follows it.
+    pub comma: bool,
+    /// For a list: the most entries, and the field that holds or counts those after the first.
+    pub places: u8,
+    pub more: u8,
     pub off_code: u8,
     /// The code of the only scalar register that it takes, unless this is zero.
     pub only_code: u8,
@@ -292,6 +297,9 @@ pub struct ModifierSlot {
     pub positional: bool,
     /// Whether it is printed only when the operands' halves do not already say the same.
     pub implied: bool,
+    /// Whether it goes only with operands that are written as halves.
+    pub with_halves: bool,
+    pub(super) reversed: bool,
     pub(super) syntax: u16,
 }
 
@@ -305,6 +313,22 @@ impl ModifierSlot {
     #[inline]
     pub fn read(&self, fields: &Fields) -> Option<u32> {
         let (field, mask) = (fields[usize::from(self.field)] >> self.shift, self.syntax().mask);
-        if self.bias == 0 { Some(field & mask) } else { field.checked_sub(self.bias.into()) }
+        if self.bias == 0 {
+            Some(self.ordered(field & mask))
+        } else {
+            field.checked_sub(self.bias.into())
+        }
+    }
+
+    /// The inverse of [`Self::read`].
+    #[inline]
+    pub fn write(&self, bits: u32, fields: &mut Fields) {
+        fields[usize::from(self.field)] |=
+            (self.ordered(bits) + u32::from(self.bias)) << self.shift;
+    }
+
+    #[inline]
+    fn ordered(&self, bits: u32) -> u32 {
+        if self.reversed { bits.reverse_bits() >> self.syntax().mask.leading_zeros() } else { bits }
     }
 }

@@ -25,7 +25,7 @@ pub(crate) use operation::set_of;
 pub use operation::{
     DataLayout, Files, Forms, Kinds, Modifiers, OpInfo, OperandInfo, Restrictions, Tags,
 };
-pub use shapes::{MatrixFormat, MatrixProduct};
+pub use shapes::{ImageAccess, ImageDimension, MatrixFormat, MatrixProduct};
 pub use syntax::{Keyword, Piece, Spelling, Style, Syntax};
 
 /// A start and a length in the generated text.

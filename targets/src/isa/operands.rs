@@ -11,6 +11,9 @@ pub struct Registers {
     /// The operand code of the first.
     pub code: u16,
     pub count: u16,
+    /// How many registers a tuple can run on to, if it starts within `count`.
+    pub reach: u16,
+    pub(super) alias: Text,
     /// The forms that can name them.
     pub forms: Forms,
 }
@@ -18,6 +21,11 @@ pub struct Registers {
 impl Registers {
     pub fn text(&self) -> &'static str {
         self.text.as_str()
+    }
+
+    /// Another name that is read for them, or the same one.
+    pub fn alias(&self) -> &'static str {
+        self.alias.as_str()
     }
 }
 

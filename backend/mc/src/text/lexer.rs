@@ -86,7 +86,7 @@ impl<'a> Lexer<'a> {
         let mut tokens = template.as_bytes().chunk_by(|&a, &b| is_word_byte(a) && is_word_byte(b));
         let step = |lexer: &mut Self, token: &[u8]| {
             if token[0].is_ascii_digit()
-                && let Some(number) = str::from_utf8(token).ok().and_then(|text| text.parse().ok())
+                && let Some(number) = Lexer::over(token, 0, None).integer()
             {
                 return lexer.integer() == Some(number);
             }
@@ -126,11 +126,16 @@ impl<'a> Lexer<'a> {
         }
     }
 
+    /// A decimal number, whatever follows it.
+    pub fn digits(&mut self) -> Option<i128> {
+        let digits = |lexer: &mut Self| lexer.take_while(|byte| byte.is_ascii_digit());
+        self.attempt(|lexer| str::from_utf8(digits(lexer)).ok()?.parse().ok())
+    }
+
     /// An expression whose value is known by now. Within a word, as in `mrt0`, only digits.
     pub fn integer(&mut self) -> Option<i128> {
         if self.splits_word() {
-            let digits = |lexer: &mut Self| lexer.take_while(|byte| byte.is_ascii_digit());
-            return self.attempt(|lexer| str::from_utf8(digits(lexer)).ok()?.parse().ok());
+            return self.digits();
         }
         self.noted(|lexer| match (lexer.expression()?, lexer.symbols) {
             (Expr::Known(value), _) => Ok(value.into()),

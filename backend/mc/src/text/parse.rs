@@ -4,8 +4,8 @@
 //! that it fits is taken. If none does, the error is that of the attempt that got furthest.
 
 use gfxc_targets::isa::{
-    Data, Form, Layout, MAX_OPERANDS, ModifierSlot, Opcode, OperandInfo, OperandKind, OperandSlot,
-    Placement, RegisterFile, RegisterNaming,
+    Data, Extent, Form, Layout, MAX_OPERANDS, Modifier, ModifierSlot, Opcode, OperandInfo,
+    OperandKind, OperandSlot, Placement, RegisterFile, RegisterNaming,
 };
 use gfxc_targets::{HalfRegisters, Processor, Target};
 
@@ -14,7 +14,7 @@ use super::number::Number;
 use super::spelling;
 use crate::constant::{takes_long_literal, truncate, type_of, widen};
 use crate::fill::fill;
-use crate::{Error, Inst, LiteralSize, Operand, Packet, Problem, Reg, Value, pair};
+use crate::{Error, Inst, LiteralSize, Operand, Packet, Problem, Reg, RegList, Value, pair};
 
 /// Parses an instruction, or a pair joined by `::`, which a comment may follow. The result has its
 /// form, and can be encoded.
@@ -159,6 +159,8 @@ struct Reader<'r, 'a> {
     lexer: &'r mut Lexer<'a>,
     /// Whether an operand has been read, so that a comma may come.
     started: bool,
+    /// Whether an operand has been written as a half.
+    saw_half: bool,
 }
 
 impl<'r, 'a> Reader<'r, 'a> {
@@ -168,7 +170,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         layout: &'static Layout,
         lexer: &'r mut Lexer<'a>,
     ) -> Result<Inst, Error> {
-        let mut reader = Reader { target, layout, lexer, started: false };
+        let mut reader = Reader { target, layout, lexer, started: false, saw_half: false };
         let mut inst = Inst::new(opcode.op, &[]).with_form(layout.form);
         let (infos, start) = (opcode.op.info().operands(), reader.lexer.offset());
         let mut places: [(usize, Written); MAX_OPERANDS] = [(start, None); MAX_OPERANDS];
@@ -179,6 +181,9 @@ impl<'r, 'a> Reader<'r, 'a> {
                 ..problem.in_operand(opcode.op, info.role)
             };
             inst.operands_mut()[position] = operand.map_err(at)?;
+            if slot.placement == Placement::Repeated {
+                inst.operands_mut()[position] = inst.operands()[position - 1];
+            }
         }
         reader.modifiers(&mut inst).map_err(|problem| problem.at(reader.lexer))?;
 
@@ -194,6 +199,10 @@ impl<'r, 'a> Reader<'r, 'a> {
             }
         }
         match fill(target, &inst, opcode, layout) {
+            Ok(filled) if filled.names_halves && !reader.saw_half => Err(Error {
+                offset: start,
+                ..Problem::ModifierNotTaken(Modifier::OpSel).of(opcode.op)
+            }),
             Ok(_) => Ok(inst),
             Err(error) => {
                 let position = error.operand.and_then(|role| opcode.op.info().position(role));
@@ -266,6 +275,10 @@ impl<'r, 'a> Reader<'r, 'a> {
             };
         }
 
+        if self.lexer.eat("[") {
+            return self.list(info).map(Operand::new);
+        }
+
         let mut operand = Operand::OFF;
         let call = |lexer: &mut Lexer, opening| lexer.eat_loosely(opening).then_some(")");
         let minus = self.negation().then_some("");
@@ -301,6 +314,41 @@ impl<'r, 'a> Reader<'r, 'a> {
         Ok(operand)
     }
 
+    /// What follows `[`: the entries of an image's address, or else the registers of one tuple.
+    fn list(&mut self, info: &OperandInfo) -> Result<Value, Problem> {
+        let mut whole = self.list_entry()?;
+        let mut list = RegList::EMPTY.with(whole).filter(|_| info.extent == Extent::Coordinates);
+        let mut value = Value::Reg(whole);
+        while self.lexer.eat(",") {
+            let reg = self.list_entry()?;
+            value = match &mut list {
+                Some(list) => {
+                    *list =
+                        list.with(reg).ok_or(Problem::Expected("at most 12 vector registers"))?;
+                    Value::List(*list)
+                }
+                None if (reg.file, reg.indices())
+                    == (whole.file, whole.indices().end..whole.indices().end + 1)
+                    && whole.dwords < u8::MAX =>
+                {
+                    whole.dwords += 1;
+                    Value::Reg(whole)
+                }
+                None => return Err(Problem::Expected("the next register of the tuple")),
+            };
+        }
+        if self.lexer.eat("]") { Ok(value) } else { Err(Problem::Expected("`]`")) }
+    }
+
+    fn list_entry(&mut self) -> Result<Reg, Problem> {
+        let mut ahead = *self.lexer;
+        let Some(Value::Reg(reg)) = self.register_or_off(&mut ahead, 1)? else {
+            return Err(Problem::Expected("a register"));
+        };
+        *self.lexer = ahead;
+        Ok(reg)
+    }
+
     fn sees_register(&self) -> bool {
         self.register_or_off(&mut { *self.lexer }, 1) != Ok(None)
     }
@@ -330,7 +378,10 @@ impl<'r, 'a> Reader<'r, 'a> {
         }
         for file in RegisterFile::ALL {
             let Some(registers) = self.target.instruction_set().registers(file) else { continue };
-            let Some(rest) = word.strip_prefix(registers.text().as_bytes()) else { continue };
+            let after = |name: &str| word.strip_prefix(name.as_bytes());
+            let Some(rest) = after(registers.alias()).or_else(|| after(registers.text())) else {
+                continue;
+            };
             let (first, last) = match (registers.naming, rest) {
                 (RegisterNaming::Numbered, b"") if lexer.sees("[") => {
                     register_range(lexer).ok_or(Problem::Expected("registers, such as `[0:3]`"))?
@@ -367,7 +418,8 @@ impl<'r, 'a> Reader<'r, 'a> {
         }
         let allowed = (slot.half_in_register || slot.high.exists())
             && operand.as_reg().is_some_and(Reg::is_vector)
-            && self.target.facts().half_registers == HalfRegisters::Named;
+            && self.target.facts().half_registers != HalfRegisters::None;
+        self.saw_half = true;
         if allowed { Ok(high) } else { Err(Problem::SourceModifier("a half")) }
     }
 

@@ -90,7 +90,7 @@ impl Printer<'_> {
             {
                 continue;
             }
-            out.push_str(std::mem::replace(&mut separator, ", "));
+            out.push_str(std::mem::replace(&mut separator, if slot.comma { ", " } else { " " }));
             match slot.syntax() {
                 Some(syntax) => spelling::write(syntax, bits, |_| None, out),
                 None => self.operand(operand, info, slot, out),
@@ -134,13 +134,17 @@ impl Printer<'_> {
             Value::Reg(reg) => {
                 self.register(reg, out);
                 let has_halves = slot.half_in_register || slot.high.exists();
-                if has_halves
-                    && reg.is_vector()
-                    && self.target.facts().half_registers == HalfRegisters::Named
-                {
+                if has_halves && reg.is_vector() && self.names_halves() {
                     let high = operand.high || slot.high.get(&self.filled.fields);
                     out.push_str(if high { ".h" } else { ".l" });
                 }
+            }
+            Value::List(list) => {
+                for (index, reg) in list.iter().enumerate() {
+                    out.push_str(if index == 0 { "[" } else { ", " });
+                    self.register(reg, out);
+                }
+                out.push(']');
             }
             Value::Constant(bits) if slot.kinds.contains(OperandKind::Label) => {
                 let _ = write!(out, "{}", bits as u16);
@@ -156,6 +160,10 @@ impl Printer<'_> {
             }
         }
         out.extend(wrappers.iter().rev().filter(|wrapper| wrapper.0).map(|wrapper| wrapper.2));
+    }
+
+    fn names_halves(&self) -> bool {
+        self.filled.names_halves || self.target.facts().half_registers == HalfRegisters::Named
     }
 
     fn register(&self, reg: Reg, out: &mut String) {

@@ -108,7 +108,8 @@ fn read_piece(piece: &Piece, lexer: &mut Lexer) -> Option<u32> {
             .max_by_key(|keyword| keyword.text().len())?;
         return lexer.eat(keyword.text()).then_some(keyword.value);
     }
-    let (value, limit) = (lexer.integer()?, 1i128 << piece.mask.count_ones());
+    let (value, limit) =
+        (lexer.integer().or_else(|| lexer.digits())?, 1i128 << piece.mask.count_ones());
     let range = match piece.style {
         Style::Signed | Style::SignedHex => -limit / 2..limit / 2,
         Style::Raw => -limit / 2..limit,
