@@ -1,73 +1,228 @@
-//! Decides which registers a function may use, and sets room aside for what it spills.
+//! Decides which registers a function may use, and sets some aside for what it spills.
+//!
+//! The first try has just the vector registers that keep the best occupancy in reach. Each later
+//! one has more of them, or sets aside what the last one turned out to need.
 
 use gfxc_targets::{EntryValue, Target};
 
-use crate::allocate::{Allocation, Liveness, OutOfRegisters, RegisterSet, SpillAreas, allocate};
-use crate::machine::{Bank, Function};
+use crate::allocate::{
+    Allocation, Liveness, OutOfRegisters, PAGE, RegisterSet, Room, SpillAreas, allocate,
+    fixed_register,
+};
+use crate::machine::{Bank, Function, Reach};
 
 const SCALAR: usize = Bank::Scalar as usize;
 const VECTOR: usize = Bank::Vector as usize;
+/// Registers that alignment and early results are expected to waste.
+const SLACK: u32 = 2;
 
-/// A called function keeps to the registers that its caller does not need preserved.
-pub fn allocate_callable(
-    target: &Target,
-    function: &Function,
-    liveness: &Liveness,
-    workgroup_size: u32,
-) -> Result<Allocation, OutOfRegisters> {
-    let facts = target.facts();
-    let descriptor = facts
-        .call_inputs
-        .iter()
-        .filter(|row| row.value == EntryValue::ScratchDescriptor && !facts.architected_scratch);
-    let descriptor: Vec<u32> =
-        descriptor.flat_map(|row| row.index..row.index + row.dwords).collect();
-    let sgprs = (0..target.max_sgprs(workgroup_size))
-        .filter(|it| !facts.preserved_sgprs.contains(it) && !descriptor.contains(it));
-    let vgprs =
-        (0..target.max_vgprs(workgroup_size)).filter(|it| !facts.preserved_vgprs.contains(it));
-    let allocation = allocate(
-        target,
-        function,
-        liveness,
-        [set_of(sgprs), set_of(vgprs)],
-        SpillAreas::default(),
-    )?;
-    if allocation.slots == [0, 0] { Ok(allocation) } else { Err(OutOfRegisters) }
+/// What the rest of the program asks of a function's registers.
+#[derive(Clone, Copy)]
+pub struct Terms {
+    pub is_kernel: bool,
+    pub workgroup_size: u32,
+    /// The waves that a SIMD should be able to hold.
+    pub waves: u32,
+    pub calls: bool,
+    pub uses_stack_pointer: bool,
+    /// Where in the frame spilled vectors can start.
+    pub frame_bytes: u32,
 }
 
-/// Vector spills go to scratch memory from `scratch_offset` on.
-pub fn allocate_kernel(
+pub struct Allocated {
+    pub allocation: Allocation,
+    pub areas: SpillAreas,
+    /// By bank: the registers that it must give back to its caller as it found them.
+    pub saved: [RegisterSet; 2],
+}
+
+/// How many VGPRs and AGPRs may be used.
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct Files {
+    vgprs: u32,
+    agprs: u32,
+}
+
+struct Planner<'a> {
+    target: &'a Target,
+    terms: Terms,
+    /// By bank: those that some operand has to be in.
+    fixed: [RegisterSet; 2],
+    needs_agprs: bool,
+    preserved: [RegisterSet; 2],
+    sgprs: RegisterSet,
+    areas: SpillAreas,
+}
+
+pub fn allocate_within(
     target: &Target,
     function: &Function,
-    liveness: &Liveness,
-    workgroup_size: u32,
-    scratch_offset: u32,
-) -> Result<Allocation, OutOfRegisters> {
-    let (sgprs, vgprs) = (target.max_sgprs(workgroup_size), target.max_vgprs(workgroup_size));
-    let mut areas = SpillAreas { first_vgpr: vgprs, scratch_offset, address_sgpr: sgprs };
-    // Each round only takes registers away, so this ends.
+    terms: Terms,
+) -> Result<Allocated, OutOfRegisters> {
+    let mut planner = Planner::new(target, function, terms);
+    let fewest_waves = target.min_waves_for_workgroup(terms.workgroup_size);
+    let [asked, most] = [terms.waves.max(fewest_waves), fewest_waves].map(|it| planner.files(it));
+    let asked = if terms.calls { most } else { asked };
+    let liveness = Liveness::of(function, [planner.sgprs.len(), asked.vgprs + asked.agprs]);
+    let mut files = planner.first_try(asked, &liveness);
+    if let Some(excess) = liveness.pressure[SCALAR].checked_sub(planner.sgprs.len() + 1) {
+        planner.set_lanes_aside(excess + 1, files)?;
+    }
+    // Each round has more registers in all, or more of them set aside, so this ends.
     loop {
-        let general = [set_of(0..areas.address_sgpr), set_of(0..areas.first_vgpr)];
-        let allocation = allocate(target, function, liveness, general, areas)?;
-        let mut needed = areas;
-        if allocation.slots[VECTOR] > 0 {
-            needed.address_sgpr = sgprs - 1;
-        }
-        if allocation.slots[SCALAR] > 0 {
-            let lane_registers = allocation.slots[SCALAR].div_ceil(target.wave_size());
-            let highest = vgprs.checked_sub(lane_registers).ok_or(OutOfRegisters)?;
-            if areas.first_vgpr > highest {
-                needed.first_vgpr = highest.min(allocation.registers[VECTOR]);
+        let room = planner.room(files)?;
+        let allocation = match allocate(target, function, &liveness, &room) {
+            Ok(allocation) if allocation.slots[VECTOR] == 0 => allocation,
+            _ if files != asked && files != most => {
+                files = asked;
+                continue;
             }
+            Err(OutOfRegisters) if files != most => {
+                files = most;
+                continue;
+            }
+            spilled => spilled?,
+        };
+        if allocation.slots[VECTOR] > 0 {
+            planner.set_addresses_aside()?;
         }
-        if needed == areas {
-            return Ok(allocation);
+        let saved = planner.saved(&allocation);
+        planner.set_lanes_aside(allocation.slots[SCALAR] + saved[SCALAR].len(), files)?;
+        if planner.areas == room.areas {
+            return Ok(Allocated { allocation, areas: room.areas, saved });
         }
-        areas = needed;
     }
 }
 
-fn set_of(registers: impl Iterator<Item = u32>) -> RegisterSet {
-    registers.map(|register| register as usize).collect()
+fn set_of(registers: impl IntoIterator<Item = u32>) -> RegisterSet {
+    registers.into_iter().map(|register| register as usize).collect()
+}
+
+impl<'a> Planner<'a> {
+    fn new(target: &'a Target, function: &Function, terms: Terms) -> Planner<'a> {
+        let facts = target.facts();
+        let (mut fixed, mut needs_agprs) = ([RegisterSet::default(); 2], false);
+        for binding in &function.bindings {
+            needs_agprs |= binding.reach == Reach::Agprs;
+            if let Some(first) = fixed_register(binding) {
+                let bank = function.bank(function.vars[binding.first as usize]) as usize;
+                fixed[bank] = fixed[bank] | RegisterSet::range(first..first + binding.span().len());
+            }
+        }
+        let mut preserved = [RegisterSet::default(); 2];
+        let mut reserved = RegisterSet::default();
+        if terms.calls || !terms.is_kernel {
+            let return_address = facts.return_address_sgpr as usize;
+            preserved[SCALAR] = set_of(facts.preserved_sgprs.iter().copied())
+                & !RegisterSet::range(return_address..return_address + 2);
+            let agprs = facts.preserved_agprs.iter().map(|agpr| PAGE as u32 + agpr);
+            preserved[VECTOR] = set_of(facts.preserved_vgprs.iter().copied().chain(agprs));
+        }
+        if terms.uses_stack_pointer || !terms.is_kernel {
+            reserved.insert(facts.stack_pointer_sgpr as usize);
+        }
+        if !terms.is_kernel {
+            reserved.insert(facts.frame_pointer_sgpr as usize);
+            let descriptor = facts.call_inputs.iter().filter(|row| {
+                row.value == EntryValue::ScratchDescriptor && !facts.architected_scratch
+            });
+            reserved =
+                reserved | set_of(descriptor.flat_map(|row| row.index..row.index + row.dwords));
+        }
+        let waves = terms.waves.max(target.min_waves_for_workgroup(terms.workgroup_size));
+        let sgprs = RegisterSet::range(0..target.sgpr_budget(waves) as usize) & !reserved;
+        let has_frame = !terms.is_kernel && (terms.frame_bytes > 0 || terms.uses_stack_pointer);
+        let areas = SpillAreas {
+            frame_sgpr: has_frame.then_some(facts.frame_pointer_sgpr as u16),
+            scratch_offset: terms.frame_bytes,
+            ..SpillAreas::default()
+        };
+        Planner { target, terms, fixed, needs_agprs, preserved, sgprs, areas }
+    }
+
+    /// The most with which a SIMD holds this many waves.
+    fn files(&self, waves: u32) -> Files {
+        let (facts, total) = (self.target.facts(), self.target.vgpr_budget(waves));
+        let granule = facts.agpr_offset_granule;
+        let vgprs = match granule {
+            _ if facts.agprs == 0 && self.terms.is_kernel => total,
+            1.. if self.needs_agprs && total <= facts.vgprs => total / 2 / granule * granule,
+            _ => total.min(facts.vgprs),
+        };
+        Files { vgprs, agprs: if granule == 0 { total } else { total - vgprs }.min(facts.agprs) }
+    }
+
+    fn first_try(&self, asked: Files, liveness: &Liveness) -> Files {
+        let wanted = liveness.pressure[VECTOR] + SLACK;
+        if self.needs_agprs || self.terms.calls || wanted > asked.vgprs {
+            return asked;
+        }
+        let step = self.target.vgpr_budget(self.target.waves_with_vgprs(wanted));
+        Files { vgprs: step.min(asked.vgprs), agprs: 0 }
+    }
+
+    fn low_vgprs(&self, files: Files) -> RegisterSet {
+        RegisterSet::range(0..files.vgprs.min(self.target.facts().vgprs) as usize)
+    }
+
+    fn taken_vgprs(&self) -> RegisterSet {
+        let taken = self.areas.lane_vgprs.iter().chain(&self.areas.staging_vgpr);
+        set_of(taken.map(|&vgpr| vgpr.into()))
+    }
+
+    fn spare_vgpr(&self, among: RegisterSet) -> Result<u16, OutOfRegisters> {
+        let spare = among & !self.fixed[VECTOR] & !self.taken_vgprs();
+        spare.iter().next().map(|vgpr| vgpr as u16).ok_or(OutOfRegisters)
+    }
+
+    fn set_lanes_aside(&mut self, scalars: u32, files: Files) -> Result<(), OutOfRegisters> {
+        let mut among = self.low_vgprs(files);
+        if self.terms.calls {
+            among = among & self.preserved[VECTOR];
+        }
+        while self.areas.lane_vgprs.len() < scalars.div_ceil(self.target.wave_size()) as usize {
+            let page =
+                RegisterSet::range(0..self.target.max_vgprs(self.terms.workgroup_size) as usize);
+            let beyond = if self.terms.calls { among } else { page };
+            let vgpr = self.spare_vgpr(among).or_else(|_| self.spare_vgpr(beyond))?;
+            self.areas.lane_vgprs.push(vgpr);
+        }
+        Ok(())
+    }
+
+    fn set_addresses_aside(&mut self) -> Result<(), OutOfRegisters> {
+        if !self.terms.is_kernel {
+            self.areas.frame_sgpr = Some(self.target.facts().frame_pointer_sgpr as u16);
+        }
+        let spare = self.sgprs & !self.fixed[SCALAR] & !self.preserved[SCALAR];
+        self.areas.address_sgpr = Some(spare.iter().next().ok_or(OutOfRegisters)? as u16);
+        Ok(())
+    }
+
+    fn saved(&self, allocation: &Allocation) -> [RegisterSet; 2] {
+        if self.terms.is_kernel {
+            return [RegisterSet::default(); 2];
+        }
+        let mut saved = [SCALAR, VECTOR].map(|bank| allocation.used[bank] & self.preserved[bank]);
+        saved[SCALAR] = saved[SCALAR] | set_of(self.areas.frame_sgpr.map(u32::from));
+        saved
+    }
+
+    fn room(&mut self, files: Files) -> Result<Room, OutOfRegisters> {
+        if (files.agprs > 0 || self.needs_agprs) && self.areas.staging_vgpr.is_none() {
+            self.areas.staging_vgpr = Some(self.spare_vgpr(self.low_vgprs(files))?);
+        }
+        let vgprs = RegisterSet::range(0..files.vgprs as usize) & !self.taken_vgprs();
+        let agprs = RegisterSet::range(PAGE..PAGE + files.agprs as usize);
+        let mut reaches = [vgprs | agprs; Reach::COUNT];
+        reaches[Reach::Vgprs as usize] = vgprs;
+        reaches[Reach::LowVgprs as usize] = vgprs & self.low_vgprs(files);
+        reaches[Reach::Agprs as usize] = agprs;
+        if files.agprs >= files.vgprs {
+            reaches[Reach::Accumulator as usize] = agprs;
+        }
+        let sgprs = self.sgprs & !set_of(self.areas.address_sgpr.map(u32::from));
+        let (preserved, areas) = (self.preserved, self.areas.clone());
+        Ok(Room { general: [sgprs, vgprs | agprs], preserved, reaches, areas })
+    }
 }

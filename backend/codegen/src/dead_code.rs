@@ -25,7 +25,7 @@ pub fn remove(function: &mut Function) {
             } else {
                 function.touched(position, true).for_each(|var| readers[var.index()] -= 1);
                 let instruction = &mut function.instructions[position as usize];
-                instruction.inst = None;
+                (instruction.inst, instruction.assembly) = (None, None);
                 instruction.bindings = 0..0;
             }
         }

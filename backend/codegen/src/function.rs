@@ -1,29 +1,42 @@
 //! Takes one function through every pass.
 
 use gfxc_ir::{Error, Function, Module, Result};
-use gfxc_mc::object::{self, EntryState, Kernel};
+use gfxc_mc::object::{self, EntryState, Kernel, registers_used};
 use gfxc_mc::{Code, choose_form};
 use gfxc_sync::FunctionKind;
-use gfxc_targets::{EntryValue, Target};
+use gfxc_targets::{EntryValue, RegisterUse, Target};
 
-use crate::allocate::{Allocation, Liveness, OutOfRegisters};
-use crate::graph::{Graph, Input, Kind};
+use crate::allocate::OutOfRegisters;
+use crate::budget::{Allocated, Terms};
+use crate::call_graph::{Usage, Usages};
+use crate::graph::{Input, Kind};
 use crate::lds::LdsLayout;
 use crate::lower::Lowered;
+use crate::machine::Bank;
 use crate::properties::Properties;
 use crate::symbols::SymbolTable;
 use crate::uniformity::Uniformity;
-use crate::{budget, dead_code, layout, limits, lower, select, uniformity};
+use crate::{budget, dead_code, frame, layout, lower, select, uniformity};
+
+/// What a function needs to know of the rest of its module.
+#[derive(Clone, Copy)]
+pub struct Surroundings<'a> {
+    pub module: &'a Module,
+    pub symbols: &'a SymbolTable,
+    pub lds: &'a LdsLayout,
+    pub usages: &'a Usages,
+    /// The registers of all the functions that are not kernels, once those are compiled.
+    pub callable_registers: RegisterUse,
+}
 
 pub fn compile(
-    module: &Module,
     function: &Function,
     properties: &Properties,
-    symbols: &SymbolTable,
-) -> Result<object::Function> {
+    surroundings: Surroundings,
+) -> Result<(object::Function, Usage)> {
+    let Surroundings { module, lds, .. } = surroundings;
     let target = properties.target;
-    let lds = LdsLayout::of(module, function, &target)?;
-    let mut lowered = lower::lower(module, function, properties, symbols, &lds)?;
+    let mut lowered = lower::lower(function, properties, surroundings)?;
     lowered.graph.prune(&function.shape);
     if properties.optimizes {
         lowered.graph.lift_loads();
@@ -31,27 +44,35 @@ pub fn compile(
     let uniformity = uniformity::analyse(&target, &mut lowered.graph, &function.shape);
     let job = Job { function, properties, lowered: &lowered, uniformity };
 
+    let mut usage = usage_of(&lowered);
     let mut entry = function
         .is_kernel()
-        .then(|| entry_state(&target, &lowered.graph, lowered.scratch_bytes > 0));
-    let mut allocation = job.allocate(entry.as_ref())?;
+        .then(|| entry_state(&target, &usage, lowered.scratch_bytes > 0 || usage.uses_stack()));
+    let mut allocated = job.allocate(entry.as_ref())?;
     // Spills may need scratch to be set up, which changes the registers that a kernel starts with.
-    if allocation.slots[1] > 0 {
-        let with_scratch = Some(entry_state(&target, &lowered.graph, true));
+    if entry.is_some() && allocated.allocation.slots[Bank::Vector as usize] > 0 {
+        let with_scratch = Some(entry_state(&target, &usage, true));
         if with_scratch != entry {
             entry = with_scratch;
-            allocation = job.allocate(entry.as_ref())?;
+            allocated = job.allocate(entry.as_ref())?;
         }
     }
-    let [sgpr_spills, vgpr_spills] = allocation.slots;
-    let code = job.finish(allocation)?;
+    let [sgpr_spills, vgpr_spills] = allocated.allocation.slots;
+    let frame_bytes = frame::wrap(&target, &mut allocated, &job.terms());
+    usage.stack_bytes = usage.stack_bytes.saturating_add(frame_bytes);
+    let code = job.finish(allocated)?;
+    if entry.is_none() {
+        usage.registers = usage.registers.max(registers_used(&code));
+    }
     let kernel = entry.map(|entry| Kernel {
         hidden_arguments: lowered
             .reads_hidden_arguments
-            .then(|| requested_hidden_arguments(module, function, &target, &lds)),
+            .then(|| requested_hidden_arguments(module, function, &target, lds)),
         arguments: lowered.arguments,
+        registers: callees_registers(properties, &usage, surroundings.callable_registers),
         lds_bytes: lds.bytes,
-        scratch_bytes: lowered.scratch_bytes.saturating_add(4 * vgpr_spills),
+        scratch_bytes: usage.stack_bytes,
+        dynamic_stack: usage.has_dynamic_stack(),
         sgpr_spills,
         vgpr_spills,
         float_modes: properties.modes,
@@ -60,18 +81,42 @@ pub fn compile(
         uniform_workgroups: properties.uniform_workgroups,
         ..Kernel::new(&target, entry)
     });
-    Ok(object::Function { target, code, kernel: kernel.map(Box::new) })
+    Ok((object::Function { target, code, kernel: kernel.map(Box::new) }, usage))
 }
 
-/// A kernel gets what its code reads, whatever its attributes say.
-fn entry_state(target: &Target, graph: &Graph, uses_scratch: bool) -> EntryState {
-    let read = graph.inputs.iter().filter_map(|&id| match graph[id].kind {
-        Kind::Input(Input::Entry(value)) => Some(value),
-        Kind::Input(Input::KernelArgument(_)) => Some(EntryValue::KernargPtr),
-        _ => None,
-    });
+/// All but the function's own frame and registers. It gets what its code reads, whatever its
+/// attributes say.
+fn usage_of(lowered: &Lowered) -> Usage {
+    let mut usage = lowered.callees.unwrap_or_default();
+    for &id in &lowered.graph.inputs {
+        match lowered.graph[id].kind {
+            Kind::Input(Input::Entry(value)) => usage.inputs.insert(value),
+            Kind::Input(Input::KernelArgument(_)) => usage.inputs.insert(EntryValue::KernargPtr),
+            _ => {}
+        }
+    }
+    usage.stack_bytes = usage.stack_bytes.max(lowered.outgoing_bytes);
+    usage.grows_stack |= lowered.grows_stack;
+    usage
+}
+
+fn entry_state(target: &Target, usage: &Usage, uses_scratch: bool) -> EntryState {
     let scratch = [EntryValue::FlatScratchBase, EntryValue::ScratchWaveOffset];
-    EntryState::new(target, read.chain(scratch.into_iter().filter(|_| uses_scratch)))
+    EntryState::new(target, usage.inputs.iter().chain(scratch.into_iter().filter(|_| uses_scratch)))
+}
+
+/// Code from elsewhere may use every register that the workgroup's size allows.
+fn callees_registers(properties: &Properties, usage: &Usage, callable: RegisterUse) -> RegisterUse {
+    let (target, size) = (&properties.target, properties.max_workgroup_size);
+    if !usage.calls_outside {
+        return if usage.recurses { callable } else { usage.registers };
+    }
+    let (facts, total) = (target.facts(), target.vgpr_budget(target.min_waves_for_workgroup(size)));
+    let (vgprs, agprs) = match facts.agpr_offset_granule {
+        0 => (total, total.min(facts.agprs)),
+        _ => (total.min(facts.vgprs), total.saturating_sub(facts.vgprs)),
+    };
+    RegisterUse { sgprs: target.max_sgprs(size), vgprs, agprs, vcc: true, flat_scratch: true }
 }
 
 /// Of the hidden arguments that cost the runtime work, those that the kernel does not disclaim.
@@ -102,40 +147,37 @@ impl Job<'_> {
         Error::new(self.function.offset, message)
     }
 
-    fn allocate(&self, entry: Option<&EntryState>) -> Result<Allocation> {
-        let Properties { ref target, modes, max_workgroup_size, .. } = *self.properties;
-        let (graph, shape, uniformity) =
-            (&self.lowered.graph, &self.function.shape, &self.uniformity);
-        let mut machine =
-            select::select(select::Setting { target, modes, graph, shape, uniformity, entry })?;
-        dead_code::remove(&mut machine);
-        let liveness = Liveness::of(&machine).ok_or_else(|| {
-            self.error(format!(
-                "over {} values are live into the function's blocks",
-                limits::LIVE_VALUES
-            ))
-        })?;
-        match entry {
-            Some(_) => budget::allocate_kernel(
-                target,
-                &machine,
-                &liveness,
-                max_workgroup_size,
-                self.lowered.scratch_bytes,
-            )
-            .map_err(|OutOfRegisters| {
-                self.error("the kernel needs more registers than can be spilled")
-            }),
-            None => budget::allocate_callable(target, &machine, &liveness, max_workgroup_size)
-                .map_err(|OutOfRegisters| {
-                    self.error("spilling registers is not supported outside a kernel")
-                }),
+    fn terms(&self) -> Terms {
+        Terms {
+            is_kernel: self.function.is_kernel(),
+            workgroup_size: self.properties.max_workgroup_size,
+            waves: self.properties.min_waves,
+            calls: self.lowered.callees.is_some(),
+            uses_stack_pointer: self.lowered.uses_stack_pointer,
+            frame_bytes: self.lowered.scratch_bytes,
         }
     }
 
-    fn finish(&self, allocation: Allocation) -> Result<Code> {
+    fn allocate(&self, entry: Option<&EntryState>) -> Result<Allocated> {
+        let Properties { ref target, modes, .. } = *self.properties;
+        let (graph, shape, uniformity) =
+            (&self.lowered.graph, &self.function.shape, &self.uniformity);
+        let has_stack = entry.is_none() || self.lowered.uses_stack_pointer;
+        let setting = select::Setting { target, modes, graph, shape, uniformity, entry, has_stack };
+        let mut machine = select::select(setting)?;
+        dead_code::remove(&mut machine);
+        budget::allocate_within(target, &machine, self.terms()).map_err(|OutOfRegisters| {
+            self.error("the function needs more registers at once than can be spilled")
+        })
+    }
+
+    fn finish(&self, allocated: Allocated) -> Result<Code> {
         let target = &self.properties.target;
-        let mut code = layout::lay_out(allocation.blocks);
+        let mut code = layout::lay_out(allocated.allocation.blocks, |placed| {
+            let origin = self.lowered.graph.assembly[placed.index as usize].origin;
+            let _ = &placed.registers;
+            Err(Error::new(origin, "inline assembly is not supported"))
+        })?;
         for inst in code
             .blocks
             .iter_mut()

@@ -1,27 +1,35 @@
 //! Turns blocks' exits into branch instructions, leaving out the blocks and branches that do nothing.
 
-use gfxc_mc::{Code, Inst, Operand};
+use gfxc_ir::Result;
+use gfxc_mc::{Code, Inst, Operand, Value};
 use gfxc_targets::isa::{Op, Tag};
 
-use crate::allocate::Block;
+use crate::allocate::{Block, PlacedAssembly};
 use crate::machine::{Exit, Test};
 
 /// Up to this many vector instructions are run with no lanes sooner than branched round.
 const CHEAPER_THAN_A_BRANCH: usize = 4;
 
-pub fn lay_out(mut blocks: Vec<Block>) -> Code {
+/// `expand` gives the blocks of a piece of inline assembly, whose labels count from its first.
+pub fn lay_out(
+    mut blocks: Vec<Block>,
+    mut expand: impl FnMut(&PlacedAssembly) -> Result<Vec<gfxc_mc::Block>>,
+) -> Result<Code> {
     bypass_empty_blocks(&mut blocks);
     drop_short_skips(&mut blocks);
     let reached = reachable(&blocks);
-    let mut labels = Vec::with_capacity(blocks.len());
-    let mut count = 0;
-    for &is_reached in &reached {
-        labels.push(count);
-        count += u32::from(is_reached);
+    let mut code = Code { blocks: Vec::with_capacity(blocks.len()) };
+    let (mut labels, mut exits) = (Vec::with_capacity(blocks.len()), Vec::new());
+    for (block, is_reached) in blocks.into_iter().zip(reached) {
+        labels.push(code.blocks.len() as u32);
+        if is_reached {
+            let exit = block.exit;
+            append(&mut code, block, &mut expand)?;
+            exits.push((code.blocks.len() as u32, exit));
+        }
     }
-
-    let kept = blocks.into_iter().zip(reached).filter_map(|(block, keep)| keep.then_some(block));
-    let blocks = (1..).zip(kept).map(|(next, Block { mut insts, exit })| {
+    for (next, exit) in exits {
+        let insts = &mut code.blocks[next as usize - 1].insts;
         let mut branch = |op, target: u32| {
             if labels[target as usize] != next {
                 insts.push(Inst::new(op, &[Operand::label(labels[target as usize])]));
@@ -38,16 +46,49 @@ pub fn lay_out(mut blocks: Vec<Block>) -> Code {
                 branch(Op::SBranch, otherwise);
             }
         }
-        gfxc_mc::Block { insts }
-    });
-    Code { blocks: blocks.collect() }
+    }
+    Ok(code)
+}
+
+fn append(
+    code: &mut Code,
+    Block { insts, assembly, .. }: Block,
+    expand: &mut impl FnMut(&PlacedAssembly) -> Result<Vec<gfxc_mc::Block>>,
+) -> Result<()> {
+    if assembly.is_empty() {
+        code.blocks.push(gfxc_mc::Block { insts });
+        return Ok(());
+    }
+    let (mut open, mut done) = (Vec::new(), 0);
+    for placed in &assembly {
+        open.extend_from_slice(
+            &insts[std::mem::replace(&mut done, placed.position)..placed.position],
+        );
+        let first = code.blocks.len() as u32;
+        for (index, mut block) in expand(placed)?.into_iter().enumerate() {
+            if index > 0 {
+                code.blocks.push(gfxc_mc::Block { insts: std::mem::take(&mut open) });
+            }
+            for operand in block.insts.iter_mut().flat_map(Inst::operands_mut) {
+                if let Value::Label(label) = &mut operand.value {
+                    *label += first;
+                }
+            }
+            open.append(&mut block.insts);
+        }
+    }
+    open.extend_from_slice(&insts[done..]);
+    code.blocks.push(gfxc_mc::Block { insts: open });
+    Ok(())
 }
 
 fn bypass_empty_blocks(blocks: &mut [Block]) {
     // Going backward resolves whole chains; an edge that goes backward ends one.
     let mut destinations: Vec<u32> = (0..blocks.len() as u32).collect();
     for (index, block) in blocks.iter().enumerate().skip(1).rev() {
-        if let (Exit::Jump(target), true) = (block.exit, block.insts.is_empty()) {
+        if let (Exit::Jump(target), true) =
+            (block.exit, block.insts.is_empty() && block.assembly.is_empty())
+        {
             destinations[index] = destinations[target as usize];
         }
     }
@@ -77,6 +118,7 @@ fn drop_short_skips(blocks: &mut [Block]) {
         if let Exit::Branch { test: Test::NoLanes, taken, otherwise } = blocks[index].exit {
             let skipped = &blocks[otherwise as usize];
             if skipped.exit == Exit::Jump(taken)
+                && skipped.assembly.is_empty()
                 && skipped.insts.len() <= CHEAPER_THAN_A_BRANCH
                 && skipped.insts.iter().all(only_affects_lanes)
             {

@@ -11,6 +11,7 @@
 use std::ops::Range;
 
 use gfxc_mc::Inst;
+use gfxc_targets::isa::Flow;
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -57,7 +58,24 @@ pub enum Constraint {
     PreferVcc,
     Vcc,
     EvenRegister,
-    Register(u8),
+    Register(u16),
+}
+
+/// The vector registers that an operand can name. Accumulation registers count as the VGPRs past
+/// those that an instruction can name.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Reach {
+    Any,
+    Vgprs,
+    /// The VGPRs that need no mode to reach.
+    LowVgprs,
+    Agprs,
+    /// Any, but best kept out of the VGPRs when those are scarce.
+    Accumulator,
+}
+
+impl Reach {
+    pub const COUNT: usize = Reach::Accumulator as usize + 1;
 }
 
 /// Ties variables, which must be in consecutive registers, to an operand.
@@ -68,6 +86,7 @@ pub struct Binding {
     pub count: u8,
     pub usage: Use,
     pub constraint: Constraint,
+    pub reach: Reach,
     /// The position among the instruction's operands, unless the registers go unnamed.
     pub operand: Option<u8>,
 }
@@ -82,6 +101,8 @@ impl Binding {
 pub struct Instruction {
     /// `None` only binds variables: those that arrive in registers, or the two ends of a copy.
     pub inst: Option<Inst>,
+    /// Or it stands for this piece of the graph's inline assembly.
+    pub assembly: Option<u32>,
     pub bindings: Range<u32>,
     /// Must stay even if nothing reads the variables that it writes.
     pub essential: bool,
@@ -165,6 +186,11 @@ impl Function {
 
     pub fn vars_of(&self, binding: &Binding) -> &[Var] {
         &self.vars[binding.span()]
+    }
+
+    pub fn is_call(&self, position: u32) -> bool {
+        let inst = self.instructions.get(position as usize).and_then(|it| it.inst.as_ref());
+        inst.is_some_and(|inst| inst.op.info().flow == Flow::Call)
     }
 
     /// The variables that an instruction reads, or else those that it writes.

@@ -13,6 +13,8 @@ pub struct Properties {
     pub always_contracts: bool,
     pub max_workgroup_size: u32,
     pub required_workgroup_size: Option<[u32; 3]>,
+    /// The waves that a SIMD should be able to hold.
+    pub min_waves: u32,
     pub uniform_workgroups: bool,
     pub may_be_clustered: bool,
 }
@@ -57,6 +59,7 @@ impl Properties {
             always_contracts: options.contract,
             max_workgroup_size,
             required_workgroup_size,
+            min_waves: min_waves(module, function)?,
             uniform_workgroups: is_on("uniform-work-group-size"),
             may_be_clustered: !matches!(text("amdgpu-cluster-dims"), Some("0,0,0" | "1,1,1")),
         })
@@ -101,6 +104,14 @@ fn denormals(function: &Function, modes: gfxc_ir::Denormals) -> Result<Denormals
         (true, false) => Denormals::FlushSources,
         (false, false) => Denormals::Keep,
     })
+}
+
+fn min_waves(module: &Module, function: &Function) -> Result<u32> {
+    const NAME: &str = "amdgpu-waves-per-eu";
+    let Some(attribute) = module.attribute(function, NAME) else { return Ok(1) };
+    let least = module.symbols[attribute.value].split(',').next().unwrap_or_default();
+    let problem = || format!("`{NAME}` must be a number of waves, or two with a comma between");
+    least.trim().parse().map_err(|_| Error::new(attribute.offset, problem()))
 }
 
 fn workgroup_sizes(

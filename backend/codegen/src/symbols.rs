@@ -8,6 +8,7 @@ use gfxc_ir::{
 use gfxc_mc::object::{self, Data, Definition, Pointer};
 use rustc_hash::FxHashMap;
 
+use crate::call_graph::is_emitted;
 use crate::limits;
 
 /// By name: the index among the object's symbols, and whether another object defines it.
@@ -21,7 +22,7 @@ pub fn object_symbol(
     definition: Definition,
 ) -> object::Symbol {
     let linkage = match linkage {
-        Linkage::External => object::Linkage::Global,
+        Linkage::External | Linkage::AvailableExternally => object::Linkage::Global,
         Linkage::Internal | Linkage::Private => object::Linkage::Local,
         _ => object::Linkage::Weak,
     };
@@ -45,12 +46,14 @@ fn contents(global: &Global) -> Option<Const> {
 }
 
 impl SymbolTable {
-    /// Also returns the symbols, which must come first in the object.
+    /// Also returns the variables' symbols. They come first in the object, then all the functions.
     pub fn of(module: &Module) -> Result<(SymbolTable, Vec<object::Symbol>)> {
         let entries = variables(module)
             .zip(0..)
             .map(|(global, index)| (global.name, (index, contents(global).is_none())));
-        let table = SymbolTable(entries.collect());
+        let functions = module.functions.iter().zip(variables(module).count() as u32..);
+        let functions = functions.map(|(it, index)| (it.name, (index, !is_emitted(it))));
+        let table = SymbolTable(entries.chain(functions).collect());
         let symbol = |global: &Global| {
             let definition = table
                 .definition(module, global)

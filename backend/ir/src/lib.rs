@@ -16,5 +16,5 @@ mod verify;
 pub use error::{Error, Result};
 pub use model::*;
 pub use parse::parse;
-pub use passes::{AtomicReach, AtomicSupport, AtomicUpdate, Inlining, prepare};
+pub use passes::{AtomicReach, AtomicSupport, AtomicUpdate, Inlining, WaterfallRole, prepare};
 pub use verify::verify;

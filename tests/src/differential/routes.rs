@@ -134,8 +134,10 @@ impl Tools {
         setting: &Setting,
         program: &Program,
     ) -> Result<Vec<u8>, Problem> {
-        if !matches!(route, Route::C | Route::Clang) {
-            return Ok(program.to_ir().into_bytes());
+        match route {
+            Route::Ir | Route::Judge => return Ok(program.to_disguised_ir().into_bytes()),
+            Route::Llc | Route::Host => return Ok(program.to_ir().into_bytes()),
+            Route::C | Route::Clang => {}
         }
         let mut clang = self.clang(setting);
         clang.args(["-O2", "-ffp-contract=off", "-fno-math-errno", "-w", "-S", "-emit-llvm"]);

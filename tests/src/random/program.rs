@@ -304,6 +304,8 @@ pub struct Program {
     pub(super) max_group_size: usize,
     /// Whether the compiler is told that buffers do not overlap.
     pub(super) restrict: bool,
+    /// The features that only change how it is written as IR.
+    pub(super) disguises: Vec<super::Feature>,
     pub(super) parameters: Vec<Parameter>,
     pub(super) scalars: Vec<(Type, u64)>,
     pub(super) arrays: Vec<Array>,

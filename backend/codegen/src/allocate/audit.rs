@@ -6,12 +6,15 @@
 
 use rustc_hash::FxHashMap;
 
+use super::RegisterSet;
 use crate::machine::{Bank, Var};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Cell {
     Register(Bank, usize),
     Slot(Bank, u32),
+    /// Stands for the slot of a variable whose value can be made again.
+    Constant(Var),
 }
 
 #[derive(Clone, Default)]
@@ -31,6 +34,21 @@ impl Audit {
             *version += 1;
             self.contents.insert(cell, (var, *version));
         }
+    }
+
+    /// Takes it on trust that a variable which this block has not yet seen is in `cell`.
+    pub fn assume(&mut self, var: Var, cell: Cell) {
+        if Audit::ENABLED && !self.has_value(var) {
+            self.define(var, cell);
+        }
+    }
+
+    /// Forgets what the other registers hold.
+    pub fn keep_only(&mut self, kept: &[RegisterSet; 2]) {
+        self.contents.retain(|cell, _| match *cell {
+            Cell::Register(bank, register) => kept[bank as usize].contains(register),
+            _ => true,
+        });
     }
 
     pub fn copy(&mut self, to: Cell, from: Cell) {

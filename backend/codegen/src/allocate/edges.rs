@@ -1,8 +1,9 @@
 //! Carries variables from one block to the next.
 
 use super::audit::{Audit, Cell};
+use super::operands::Run;
 use super::registers::{REGISTERS, RegisterSet};
-use super::{Allocator, Location};
+use super::{Allocator, Location, OutOfRegisters};
 use crate::machine::{Bank, Var};
 
 impl<'a> Allocator<'a> {
@@ -29,11 +30,11 @@ impl<'a> Allocator<'a> {
         }
     }
 
-    fn entry_cell(&self, place: usize, var: Var) -> Cell {
+    fn entry_cell(&mut self, place: usize, var: Var) -> Cell {
         let bank = self.function.bank(var);
         match self.entries[place] {
             Location::Register(register) => Cell::Register(bank, register.into()),
-            Location::Slot => Cell::Slot(bank, self.slots.assigned[&var]),
+            Location::Slot => self.home_of(var),
         }
     }
 
@@ -42,6 +43,46 @@ impl<'a> Allocator<'a> {
         let (live_in, function) = (&self.liveness.live_in, self.function);
         let all = live_in.span(block).zip(live_in[block].iter().copied());
         all.filter(move |&(_, var)| function.bank(var) == bank)
+    }
+
+    /// Gathers beforehand the tuples that a loop reads, so that it need not on every trip.
+    pub(super) fn prepare_for_loop(
+        &mut self,
+        from: u32,
+        header: u32,
+    ) -> Result<(), OutOfRegisters> {
+        let (function, hints) = (self.function, self.hints);
+        let Some(latch) = self.liveness.loops.latches[header as usize].filter(|_| header > from)
+        else {
+            return Ok(());
+        };
+        let [start, end] =
+            [header, latch].map(|block| &function.blocks[block as usize].instructions);
+        let live_in = &self.liveness.live_in[header];
+        // Each lane goes through a waterfall loop only once.
+        if !function.blocks[latch as usize].lane_successors.contains(&header) {
+            return Ok(());
+        }
+        for &var in live_in {
+            let Some(tuple) = hints[var].tuple else { continue };
+            let (vars, bank) = (hints.members(tuple), function.bank(var));
+            let is_own = |(place, var): (u8, &Var)| {
+                self.register_of(*var).is_some()
+                    && hints[*var]
+                        .tuple
+                        .is_some_and(|it| (it.place, it.position) == (place, tuple.position))
+            };
+            if tuple.place == 0
+                && (start.start..end.end).contains(&tuple.position)
+                && (0..).zip(vars).all(is_own)
+            {
+                let alignment = self.tuple_alignment(bank, vars.len());
+                let reach = tuple.reach;
+                self.gather(&Run { vars, bank, reach, alignment, fixed: None, consumed: None })?;
+                self.unpin();
+            }
+        }
+        Ok(())
     }
 
     /// Leaves the allocator's state as it was, since the block may have another successor.
@@ -56,7 +97,8 @@ impl<'a> Allocator<'a> {
             for (place, var) in
                 self.arrivals(successor, bank).filter(|&(_, var)| before.has_value(var))
             {
-                self.audit.expect(var, self.entry_cell(place, var));
+                let cell = self.entry_cell(place, var);
+                self.audit.expect(var, cell);
             }
             self.audit = before;
         }
@@ -71,9 +113,9 @@ impl<'a> Allocator<'a> {
             let register =
                 self.register_of(var).or_else(|| if is_saved { None } else { spare.next() });
             self.entries[place] =
-                register.map_or(Location::Slot, |at| Location::Register(at as u8));
+                register.map_or(Location::Slot, |at| Location::Register(at as u16));
             if register.is_none() {
-                self.slot_of(var);
+                self.home_of(var);
             }
         }
     }
@@ -100,19 +142,19 @@ impl<'a> Allocator<'a> {
 
     /// Makes the `(to, from)` moves as if all at once. No register is the source of two.
     fn permute(&mut self, bank: Bank, moves: &[(usize, usize)]) {
-        let mut sources = [None; REGISTERS];
-        moves.iter().for_each(|&(to, from)| sources[to] = Some(from));
+        let mut sources = [None::<u16>; REGISTERS];
+        moves.iter().for_each(|&(to, from)| sources[to] = Some(from as u16));
         let read: RegisterSet = moves.iter().map(|&(_, from)| from).collect();
 
         // Chains start at a register that nothing reads. What is left are cycles.
         for &(mut to, _) in moves.iter().filter(|&&(to, _)| !read.contains(to)) {
-            while let Some(from) = sources[to].take() {
+            while let Some(from) = sources[to].take().map(usize::from) {
                 self.copy(bank, to, from);
                 to = from;
             }
         }
         for &(mut to, _) in moves {
-            while let Some(from) = sources[to].take() {
+            while let Some(from) = sources[to].take().map(usize::from) {
                 if sources[from].is_some() {
                     self.swap(bank, to, from);
                 }

@@ -5,26 +5,32 @@ use std::ops::Index;
 use smallvec::SmallVec;
 
 use super::Allocator;
+use super::operands::{fixed_register, partner};
 use super::registers::RegisterSet;
-use crate::machine::{Bank, Function, Use, Var};
+use crate::machine::{Bank, Function, Reach, Use, Var};
 
 /// How many copies are followed in search of a preference.
 const COPIES_FOLLOWED: usize = 4;
 
 /// A place in a run of variables that should be in consecutive registers.
 #[derive(Clone, Copy)]
-struct Membership {
+pub struct Membership {
     /// Where the run starts in [`Hints::runs`].
     start: u32,
     len: u8,
-    place: u8,
+    pub place: u8,
+    pub reach: Reach,
+    /// The instruction that wants it.
+    pub position: u32,
 }
 
 #[derive(Clone, Copy, Default)]
 pub struct Hint {
-    tuple: Option<Membership>,
+    pub tuple: Option<Membership>,
     /// The variable that takes over its register.
     heir: Option<Var>,
+    /// The register in which it is passed.
+    fixed: Option<u16>,
 }
 
 pub struct Hints {
@@ -40,23 +46,26 @@ impl Hints {
             Hints { hints: vec![Hint::default(); function.banks.len()], runs: Vec::new() };
         for position in (0..function.instructions.len() as u32).rev() {
             let bindings = function.bindings_of(position);
-            for binding in bindings {
+            for (index, binding) in bindings.iter().enumerate() {
                 let vars = function.vars_of(binding);
-                if binding.usage == Use::Consume
-                    && let Some(written) = bindings.iter().find(|it| it.usage == Use::Overwrite)
-                {
-                    for (var, &heir) in vars.iter().zip(function.vars_of(written)) {
+                if binding.usage == Use::Consume {
+                    let heirs = function.vars_of(&bindings[partner(bindings, index)]);
+                    for (var, &heir) in vars.iter().zip(heirs) {
                         all.hints[var.index()].heir = Some(heir);
                     }
                 }
-                if vars.len() > 1 && binding.usage.reads() {
-                    all.keep_together(vars);
+                if let Some(first) = fixed_register(binding).filter(|_| binding.usage.reads()) {
+                    for (register, var) in (first as u16..).zip(vars) {
+                        all.hints[var.index()].fixed = Some(register);
+                    }
+                } else if vars.len() > 1 && binding.usage.reads() {
+                    all.keep_together(vars, binding.reach, position);
                 } else if vars.len() > 1 {
                     // A block's parameters take their registers from the first edge, and a later
                     // edge may bring them as one result.
                     let heirs = vars.iter().map(|var| all.hints[var.index()].heir);
                     if let Some(heirs) = heirs.collect::<Option<SmallVec<[Var; 8]>>>() {
-                        all.keep_together(&heirs);
+                        all.keep_together(&heirs, binding.reach, position);
                     }
                 }
             }
@@ -64,12 +73,16 @@ impl Hints {
         all
     }
 
-    fn keep_together(&mut self, vars: &[Var]) {
+    fn keep_together(&mut self, vars: &[Var], reach: Reach, position: u32) {
         let (start, len) = (self.runs.len() as u32, vars.len() as u8);
         self.runs.extend_from_slice(vars);
         for (place, var) in (0..).zip(vars) {
-            self.hints[var.index()].tuple = Some(Membership { start, len, place });
+            self.hints[var.index()].tuple = Some(Membership { start, len, place, reach, position });
         }
+    }
+
+    pub fn members(&self, tuple: Membership) -> &[Var] {
+        &self.runs[tuple.start as usize..][..tuple.len.into()]
     }
 }
 
@@ -88,34 +101,32 @@ impl Allocator<'_> {
         var: Var,
         count: usize,
         alignment: usize,
-        usable: RegisterSet,
+        usable: &RegisterSet,
     ) -> Option<usize> {
-        let bank = self.function.bank(var);
-        let usable = usable & self.state(bank).general;
+        let (bank, hints) = (self.function.bank(var), self.hints);
         let fits =
             |first: &usize| first.is_multiple_of(alignment) && usable.contains_run(*first, count);
-        let mut lineage = [None; COPIES_FOLLOWED];
-        let heirs = std::iter::successors(Some(var), |var| self.hints[*var].heir);
-        lineage.iter_mut().zip(heirs).for_each(|(place, var)| *place = Some(var));
-        let lineage = || lineage.into_iter().flatten();
+        let lineage =
+            || std::iter::successors(Some(var), |var| hints[*var].heir).take(COPIES_FOLLOWED);
 
-        let mut known = lineage().filter_map(|var| self.vars[var.index()].register);
+        let mut known =
+            lineage().filter_map(|var| self.vars[var.index()].register.or(hints[var].fixed));
         if let Some(first) = known.find(|&first| fits(&first.into())) {
             return Some(first.into());
         }
-        let tuple = lineage().find_map(|var| self.hints[var].tuple);
-        let unpromised = usable & !self.state(bank).promised;
+        let tuple = lineage().find_map(|var| hints[var].tuple);
+        let unpromised = *usable & !self.state(bank).promised;
         tuple
-            .and_then(|tuple| self.plan_tuple(bank, tuple, unpromised))
+            .and_then(|tuple| self.plan_tuple(bank, tuple, &unpromised))
             .filter(fits)
             .or_else(|| unpromised.runs(count, alignment).next())
             .or_else(|| usable.runs(count, alignment).next())
     }
 
     /// Settles where a tuple will be, and returns the register of this member.
-    fn plan_tuple(&mut self, bank: Bank, tuple: Membership, usable: RegisterSet) -> Option<usize> {
-        let members = &self.hints.runs[tuple.start as usize..][..tuple.len.into()];
-        let place = usize::from(tuple.place);
+    fn plan_tuple(&mut self, bank: Bank, tuple: Membership, usable: &RegisterSet) -> Option<usize> {
+        let usable = *usable & *self.within(bank, tuple.reach);
+        let (members, place) = (self.hints.members(tuple), usize::from(tuple.place));
         let alignment = self.tuple_alignment(bank, members.len());
         let beside_a_member = members.iter().enumerate().find_map(|(index, member)| {
             let first = usize::from(self.vars[member.index()].register?).checked_sub(index)?;
@@ -124,7 +135,7 @@ impl Allocator<'_> {
         let first = beside_a_member.or_else(|| usable.runs(members.len(), alignment).next())?;
         for (register, member) in (first..).zip(members) {
             if usable.contains(register) && self.vars[member.index()].register.is_none() {
-                self.vars[member.index()].register = Some(register as u8);
+                self.vars[member.index()].register = Some(register as u16);
                 self.banks[bank as usize].promised.insert(register);
             }
         }

@@ -4,9 +4,11 @@
 //! given free ones (`operands`), guided by where they will be wanted (`hints`). Any variable can be
 //! moved alone, so the file never jams; when it is full, the value that is read last is spilled
 //! (`transfers`). A block starts with its variables where its first predecessor left them, and the
-//! other edges into it shuffle to match (`edges`).
+//! other edges into it shuffle to match (`edges`). Variables that would only be in the way of a
+//! crowded block are kept in their spill slots between blocks (`crowding`).
 
 mod audit;
+mod crowding;
 mod edges;
 mod hints;
 mod liveness;
@@ -14,29 +16,52 @@ mod operands;
 mod registers;
 mod transfers;
 
-use gfxc_mc::Inst;
+use gfxc_mc::{Inst, Reg};
 use gfxc_targets::Target;
 
 use self::audit::Audit;
 use self::hints::Hints;
 pub use self::liveness::Liveness;
-pub use self::registers::RegisterSet;
-use self::registers::{BankState, VCC};
+pub use self::operands::fixed_register;
+use self::registers::BankState;
+pub use self::registers::{PAGE, RegisterSet, number_of, physical};
 use self::transfers::Slots;
 pub use self::transfers::SpillAreas;
-use crate::machine::{Bank, Exit, Function, Var};
+use crate::machine::{Bank, Exit, Function, Reach, Var};
+
+/// The registers that an allocation may use.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Room {
+    /// By bank: those that may be handed out.
+    pub general: [RegisterSet; 2],
+    /// By bank: those that keep their values over a call.
+    pub preserved: [RegisterSet; 2],
+    /// By [`Reach`].
+    pub reaches: [RegisterSet; Reach::COUNT],
+    pub areas: SpillAreas,
+}
 
 /// A block whose instructions name real registers.
 pub struct Block {
     pub insts: Vec<Inst>,
+    pub assembly: Vec<PlacedAssembly>,
     pub exit: Exit,
+}
+
+/// Inline assembly, with the registers that its operands were given.
+pub struct PlacedAssembly {
+    /// How many of the block's instructions come before it.
+    pub position: usize,
+    pub index: u32,
+    /// Each with its number among the operands.
+    pub registers: Vec<(u8, Reg)>,
 }
 
 pub struct Allocation {
     /// The function's blocks, then those that were added on edges.
     pub blocks: Vec<Block>,
-    /// By bank: one more than the highest register used.
-    pub registers: [u32; 2],
+    /// By bank.
+    pub used: [RegisterSet; 2],
     /// By bank: how many spill slots are needed.
     pub slots: [u32; 2],
 }
@@ -47,7 +72,7 @@ pub struct OutOfRegisters;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Location {
-    Register(u8),
+    Register(u16),
     /// In the variable's spill slot.
     Slot,
 }
@@ -55,7 +80,7 @@ enum Location {
 #[derive(Clone, Copy, Default)]
 struct VarState {
     /// Where it is, if that register's occupant agrees; otherwise where it would like to be.
-    register: Option<u8>,
+    register: Option<u16>,
     /// Whether its slot holds its current value.
     saved: bool,
     next_read: u32,
@@ -65,8 +90,8 @@ struct Allocator<'a> {
     target: &'a Target,
     function: &'a Function,
     liveness: &'a Liveness,
-    areas: SpillAreas,
-    hints: Hints,
+    room: &'a Room,
+    hints: &'a Hints,
     banks: [BankState; 2],
     vars: Vec<VarState>,
     slots: Slots,
@@ -76,30 +101,30 @@ struct Allocator<'a> {
     entered: Vec<[bool; 2]>,
     position: u32,
     output: Vec<Inst>,
+    assembly: Vec<PlacedAssembly>,
     audit: Audit,
 }
 
-/// `general` gives the registers of each bank that may be used.
 pub fn allocate(
     target: &Target,
     function: &Function,
     liveness: &Liveness,
-    general: [RegisterSet; 2],
-    areas: SpillAreas,
+    room: &Room,
 ) -> Result<Allocation, OutOfRegisters> {
     let mut allocator = Allocator {
         target,
         function,
         liveness,
-        areas,
-        hints: Hints::of(function),
-        banks: general.map(BankState::new),
+        room,
+        hints: &Hints::of(function),
+        banks: room.general.map(BankState::new),
         vars: vec![VarState::default(); function.banks.len()],
         slots: Slots::default(),
         entries: vec![Location::Slot; liveness.live_in.total()],
         entered: vec![[false; 2]; function.blocks.len()],
         position: 0,
         output: Vec::new(),
+        assembly: Vec::new(),
         audit: Audit::default(),
     };
     let mut blocks = Vec::with_capacity(function.blocks.len());
@@ -108,17 +133,8 @@ pub fn allocate(
         blocks.push(allocator.block(index, &mut edge_blocks)?);
     }
     blocks.append(&mut edge_blocks);
-
-    let [scalar, vector] = allocator.banks.map(|bank| bank.ever_used);
-    let count = |highest: Option<usize>| highest.map_or(0, |register| register as u32 + 1);
-    Ok(Allocation {
-        blocks,
-        registers: [
-            count(scalar.iter().take_while(|&register| register < VCC).last()),
-            count(vector.iter().last()),
-        ],
-        slots: allocator.slots.counts,
-    })
+    let used = [0, 1].map(|bank| allocator.banks[bank].ever_used);
+    Ok(Allocation { blocks, used, slots: allocator.slots.counts })
 }
 
 impl Allocator<'_> {
@@ -128,6 +144,11 @@ impl Allocator<'_> {
         self.position = block.instructions.start;
         self.start_block(index);
         (block.instructions.start..block.steering).try_for_each(|at| self.instruction(at))?;
+        if let [successor] = block.lane_successors[..]
+            && block.exit == Exit::Jump(successor)
+        {
+            self.prepare_for_loop(index, successor)?;
+        }
         for &successor in &block.lane_successors {
             self.cross_edge(successor, Bank::Vector);
         }
@@ -142,14 +163,15 @@ impl Allocator<'_> {
                     let end = self.output.len();
                     self.cross_edge(*successor, Bank::Scalar);
                     if self.output.len() > end {
-                        let insts = self.output.split_off(end);
-                        edge_blocks.push(Block { insts, exit: Exit::Jump(*successor) });
+                        let (insts, exit) = (self.output.split_off(end), Exit::Jump(*successor));
+                        edge_blocks.push(Block { insts, assembly: Vec::new(), exit });
                         *successor = (self.function.blocks.len() + edge_blocks.len() - 1) as u32;
                     }
                 }
             }
         }
-        Ok(Block { insts: std::mem::take(&mut self.output), exit })
+        let insts = std::mem::take(&mut self.output);
+        Ok(Block { insts, assembly: std::mem::take(&mut self.assembly), exit })
     }
 
     fn state(&mut self, bank: Bank) -> &mut BankState {
@@ -165,7 +187,7 @@ impl Allocator<'_> {
 
     fn occupy(&mut self, register: usize, var: Var) {
         self.state(self.function.bank(var)).occupy(register, var);
-        self.vars[var.index()].register = Some(register as u8);
+        self.vars[var.index()].register = Some(register as u16);
     }
 
     fn vacate(&mut self, var: Var) {
@@ -179,5 +201,17 @@ impl Allocator<'_> {
             Bank::Scalar => self.target.sgpr_alignment(count as u32) as usize,
             Bank::Vector => self.target.vgpr_alignment(count as u32) as usize,
         }
+    }
+
+    /// The general registers that an operand can name.
+    fn within(&self, bank: Bank, reach: Reach) -> &RegisterSet {
+        match bank {
+            Bank::Scalar => &self.room.general[bank as usize],
+            Bank::Vector => &self.room.reaches[reach as usize],
+        }
+    }
+
+    fn physical(&self, bank: Bank, first: usize, count: usize) -> Reg {
+        physical(self.target, bank, first, count)
     }
 }

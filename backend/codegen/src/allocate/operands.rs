@@ -4,68 +4,111 @@ use smallvec::SmallVec;
 
 use super::audit::{Audit, Cell};
 use super::liveness::NEVER;
-use super::registers::{RegisterSet, VCC, physical};
-use super::{Allocator, OutOfRegisters};
-use crate::machine::{Bank, Binding, Constraint, Use, Var};
+use super::registers::{PAGE, RegisterSet, VCC};
+use super::{Allocator, OutOfRegisters, PlacedAssembly};
+use crate::machine::{Bank, Binding, Constraint, Reach, Use, Var};
 
 type Placed = Result<usize, OutOfRegisters>;
 
-impl Allocator<'_> {
+/// Variables that have to be in consecutive registers.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub vars: &'a [Var],
+    pub bank: Bank,
+    pub reach: Reach,
+    pub alignment: usize,
+    pub fixed: Option<usize>,
+    /// If the registers are then overwritten: when each variable is next read, and the first of
+    /// the variables that take their place.
+    pub consumed: Option<(&'a [u32], Var)>,
+}
+
+impl<'a> Allocator<'a> {
     pub(super) fn instruction(&mut self, position: u32) -> Result<(), OutOfRegisters> {
         self.position = position;
         let function = self.function;
         let bindings = function.bindings_of(position);
         let mut firsts: SmallVec<[usize; 8]> = smallvec::smallvec![0; bindings.len()];
-        let mut consumed = 0;
 
-        // The most demanding sources choose first.
+        // The most demanding operands choose first, and no source takes an early result's place.
+        for binding in bindings.iter().filter(|binding| binding.usage == Use::WriteEarly) {
+            if let Some(first) = fixed_register(binding) {
+                self.clear_run(self.bank_of(binding), first, binding.count.into());
+            }
+        }
         for turn in 0..3 {
             for (index, binding) in bindings.iter().enumerate() {
                 if binding.usage.reads() && turn_of(binding) == turn {
-                    firsts[index] = self.gather(binding, bindings)?;
-                    if binding.usage == Use::Consume {
-                        consumed = firsts[index];
-                    }
+                    firsts[index] = self.gather(&self.run_of(bindings, index))?;
                 }
             }
         }
         for binding in bindings.iter().filter(|binding| binding.usage.reads()) {
             self.note_next_reads(binding);
         }
+        let is_call = function.is_call(position);
+        if is_call {
+            Bank::ALL.into_iter().for_each(|bank| self.shelter(bank));
+        }
         for usage in [Use::Overwrite, Use::WriteEarly, Use::Write] {
             for (index, binding) in bindings.iter().enumerate() {
                 if binding.usage == usage {
-                    let first = match usage {
-                        Use::Overwrite => consumed,
+                    firsts[index] = match usage {
+                        Use::Overwrite => firsts[partner(bindings, index)],
                         _ => self.place_result(binding)?,
                     };
-                    self.define(binding, first);
-                    firsts[index] = first;
+                    self.define(binding, firsts[index]);
                 }
             }
         }
-        for binding in bindings.iter().filter(|binding| !binding.usage.reads()) {
+        if Audit::ENABLED {
+            self.audit_instruction(bindings, &firsts, is_call);
+        }
+        self.write_out(bindings, &firsts);
+
+        for (binding, &first) in bindings.iter().zip(&firsts).filter(|it| !it.0.usage.reads()) {
+            if self.liveness.has_residents {
+                self.store_residents(binding, first);
+            }
             self.note_next_reads(binding);
         }
-        self.banks.iter_mut().for_each(|state| state.pinned = RegisterSet::default());
-
-        if Audit::ENABLED {
-            self.audit_instruction(bindings, &firsts);
-        }
-
-        if let Some(mut inst) = function.instructions[position as usize].inst {
-            for (binding, first) in bindings.iter().zip(firsts) {
-                if let Some(operand) = binding.operand {
-                    let reg = physical(self.bank_of(binding), first, binding.count.into());
-                    inst.operands_mut()[usize::from(operand)].value = gfxc_mc::Value::Reg(reg);
-                }
-            }
-            self.output.push(inst);
-        }
+        self.unpin();
         Ok(())
     }
 
-    fn audit_instruction(&mut self, bindings: &[Binding], firsts: &[usize]) {
+    pub(super) fn unpin(&mut self) {
+        self.banks.iter_mut().for_each(|state| state.pinned = RegisterSet::default());
+    }
+
+    fn write_out(&mut self, bindings: &[Binding], firsts: &[usize]) {
+        let instruction = &self.function.instructions[self.position as usize];
+        let (target, function) = (self.target, self.function);
+        let registers = bindings.iter().zip(firsts).filter_map(|(binding, &first)| {
+            let bank = function.bank(function.vars[binding.first as usize]);
+            Some((binding.operand?, super::physical(target, bank, first, binding.count.into())))
+        });
+        if let Some(inst) = &instruction.inst {
+            self.output.push(*inst);
+            let operands = self.output.last_mut().expect("it was just pushed").operands_mut();
+            for (operand, reg) in registers {
+                operands[usize::from(operand)].value = gfxc_mc::Value::Reg(reg);
+            }
+        } else if let Some(index) = instruction.assembly {
+            let (position, registers) = (self.output.len(), registers.collect());
+            self.assembly.push(PlacedAssembly { position, index, registers });
+        }
+    }
+
+    fn store_residents(&mut self, binding: &Binding, first: usize) {
+        for (register, &var) in (first..).zip(self.function.vars_of(binding)) {
+            if self.liveness.is_resident[var.index()] {
+                self.spill(var, register);
+                self.vars[var.index()].saved = true;
+            }
+        }
+    }
+
+    fn audit_instruction(&mut self, bindings: &[Binding], firsts: &[usize], is_call: bool) {
         for reads in [true, false] {
             for (binding, &first) in
                 bindings.iter().zip(firsts).filter(|(it, _)| it.usage.reads() == reads)
@@ -76,6 +119,9 @@ impl Allocator<'_> {
                     if reads { self.audit.expect(var, cell) } else { self.audit.define(var, cell) }
                 }
             }
+            if reads && is_call {
+                self.audit.keep_only(&self.room.preserved);
+            }
         }
     }
 
@@ -84,8 +130,25 @@ impl Allocator<'_> {
     }
 
     fn alignment_of(&self, binding: &Binding) -> usize {
-        let natural = self.tuple_alignment(self.bank_of(binding), binding.count.into());
-        natural.max(if binding.constraint == Constraint::EvenRegister { 2 } else { 1 })
+        match binding.constraint {
+            Constraint::Register(_) => 1,
+            Constraint::EvenRegister if binding.count == 1 => 2,
+            _ => self.tuple_alignment(self.bank_of(binding), binding.count.into()),
+        }
+    }
+
+    fn run_of(&self, bindings: &[Binding], index: usize) -> Run<'a> {
+        let (binding, function, liveness) = (&bindings[index], self.function, self.liveness);
+        let heir = || function.vars[bindings[partner(bindings, index)].first as usize];
+        Run {
+            vars: function.vars_of(binding),
+            bank: self.bank_of(binding),
+            reach: binding.reach,
+            alignment: self.alignment_of(binding),
+            fixed: fixed_register(binding),
+            consumed: (binding.usage == Use::Consume)
+                .then(|| (&liveness.next_reads[binding.span()], heir())),
+        }
     }
 
     /// Frees the registers of the values that are never read again.
@@ -112,24 +175,29 @@ impl Allocator<'_> {
     }
 
     /// Whether the member at `index` of a source can be read from `register`, where it is.
-    fn is_ready(&self, binding: &Binding, index: usize, register: usize) -> bool {
-        let place = binding.first as usize + index;
-        self.register_of(self.function.vars[place]) == Some(register)
-            && (binding.usage == Use::Read || self.liveness.next_reads[place] == NEVER)
+    fn is_ready(&self, run: &Run, index: usize, register: usize) -> bool {
+        self.register_of(run.vars[index]) == Some(register)
+            && run.consumed.is_none_or(|(next_reads, _)| {
+                next_reads[index] == NEVER
+                    && !self.banks[run.bank as usize].pinned.contains(register)
+            })
     }
 
     /// Brings a source's variables into consecutive registers, and returns the first.
-    fn gather(&mut self, binding: &Binding, all: &[Binding]) -> Placed {
-        let bank = self.bank_of(binding);
-        let vars = self.function.vars_of(binding);
-        let first = self.run_for_source(binding, all)?;
-        let mut missing: SmallVec<[usize; 8]> = SmallVec::new();
-        for index in 0..vars.len() {
-            self.state(bank).pin(first + index);
-            if !self.is_ready(binding, index, first + index) {
-                missing.push(index);
-            }
+    pub(super) fn gather(&mut self, run: &Run) -> Placed {
+        let (bank, vars) = (run.bank, run.vars);
+        if let ([var], None, None) = (vars, run.fixed, run.consumed)
+            && let Some(register) = self.register_of(*var)
+            && register.is_multiple_of(run.alignment)
+            && (bank == Bank::Scalar || self.within(bank, run.reach).contains(register))
+        {
+            self.state(bank).pinned.insert(register);
+            return Ok(register);
         }
+        let first = self.run_for_source(run)?;
+        let missing: SmallVec<[usize; 8]> =
+            (0..vars.len()).filter(|&index| !self.is_ready(run, index, first + index)).collect();
+        (first..first + vars.len()).for_each(|register| self.state(bank).pin(register));
         for &index in &missing {
             self.evict(bank, first + index);
         }
@@ -142,7 +210,7 @@ impl Allocator<'_> {
             }
             // Otherwise the copy is only borrowed for this instruction.
             let is_needed_there = from.is_some_and(|from| self.state(bank).pinned.contains(from));
-            if binding.usage == Use::Read && !is_needed_there {
+            if run.consumed.is_none() && !is_needed_there {
                 self.vacate(var);
                 self.occupy(register, var);
             }
@@ -150,61 +218,64 @@ impl Allocator<'_> {
         Ok(first)
     }
 
-    fn run_for_source(&mut self, binding: &Binding, all: &[Binding]) -> Placed {
-        if let Some(first) = fixed_register(binding) {
+    fn run_for_source(&mut self, run: &Run) -> Placed {
+        if let Some(first) = run.fixed {
             return Ok(first);
         }
-        let bank = self.bank_of(binding);
-        let vars = self.function.vars_of(binding);
-        let alignment = self.alignment_of(binding);
-        let state = &self.banks[bank as usize];
-        let (vacant, general) = (state.vacant(), state.general);
+        let Run { vars, bank, alignment, .. } = *run;
+        let (state, within) = (&self.banks[bank as usize], self.within(bank, run.reach));
 
         // Build round a member that is already in a good place.
         for (index, &var) in vars.iter().enumerate() {
             let Some(first) = self.register_of(var).and_then(|at| at.checked_sub(index)) else {
                 continue;
             };
-            let serves = |(index, register)| {
-                self.is_ready(binding, index, register)
-                    || (vacant.contains(register) && general.contains(register))
+            let serves = |(index, register)| match self.is_ready(run, index, register) {
+                true => bank == Bank::Scalar || within.contains(register),
+                false => within.contains(register) && state.is_vacant(register),
             };
-            if first % alignment == 0 && (first..first + vars.len()).enumerate().all(serves) {
+            if first % alignment == 0
+                && first % PAGE + vars.len() <= PAGE
+                && (first..first + vars.len()).enumerate().all(serves)
+            {
                 return Ok(first);
             }
         }
-        let heir = all.iter().find(|other| other.usage == Use::Overwrite);
-        let guide = heir.filter(|_| binding.usage == Use::Consume).unwrap_or(binding);
-        let guide = self.function.vars[guide.first as usize];
-        let unpinned = !self.state(bank).pinned;
-        self.preferred_run(guide, vars.len(), alignment, vacant)
-            .map_or_else(|| self.cheapest_run(bank, vars.len(), alignment, unpinned), Ok)
+        let guide = run.consumed.map_or(vars[0], |(_, heir)| heir);
+        let (vacant, unpinned) = (state.vacant() & *within, !state.pinned & *within);
+        self.preferred_run(guide, vars.len(), alignment, &vacant)
+            .map_or_else(|| self.cheapest_run(bank, vars.len(), alignment, &unpinned), Ok)
     }
 
     fn place_result(&mut self, binding: &Binding) -> Placed {
         let bank = self.bank_of(binding);
         let count = usize::from(binding.count);
         let state = &self.banks[bank as usize];
-        // A source that is read for the last time is pinned, but no longer occupied.
-        let usable = if binding.usage == Use::Write { !state.occupied } else { state.vacant() };
-        let clearable = usable | !state.pinned;
         let first = if let Some(first) = fixed_register(binding) {
             first
         } else if binding.constraint == Constraint::PreferVcc
-            && (!state.occupied).contains_run(VCC, count)
+            && (VCC..VCC + count).all(|register| !state.occupied.contains(register))
         {
             VCC
         } else {
+            // A source that is read for the last time is pinned, but no longer occupied.
+            let free = if binding.usage == Use::Write { !state.occupied } else { state.vacant() };
+            let usable = free & *self.within(bank, binding.reach);
             let var = self.function.vars[binding.first as usize];
             let alignment = self.alignment_of(binding);
-            match self.preferred_run(var, count, alignment, usable) {
-                Some(first) => return Ok(first),
-                None => self.cheapest_run(bank, count, alignment, clearable)?,
+            if let Some(first) = self.preferred_run(var, count, alignment, &usable) {
+                return Ok(first);
             }
+            let unpinned = !self.state(bank).pinned & *self.within(bank, binding.reach);
+            self.cheapest_run(bank, count, alignment, &(usable | unpinned))?
         };
+        self.clear_run(bank, first, count);
+        Ok(first)
+    }
+
+    fn clear_run(&mut self, bank: Bank, first: usize, count: usize) {
         (first..first + count).for_each(|register| self.state(bank).pin(register));
         (first..first + count).for_each(|register| self.evict(bank, register));
-        Ok(first)
     }
 
     /// The run with the fewest occupants, and among those the one that is needed last.
@@ -213,28 +284,28 @@ impl Allocator<'_> {
         bank: Bank,
         count: usize,
         alignment: usize,
-        clearable: RegisterSet,
+        clearable: &RegisterSet,
     ) -> Placed {
         let state = &self.banks[bank as usize];
         let cost = |&first: &usize| {
             let occupants = (first..first + count).filter_map(|at| state.occupant(at));
-            let soonest = occupants.clone().map(|var| self.next_read(var)).min();
+            let soonest = occupants.clone().map(|var| self.vars[var.index()].next_read).min();
             (occupants.count(), std::cmp::Reverse(soonest))
         };
-        (clearable & state.general).runs(count, alignment).min_by_key(cost).ok_or(OutOfRegisters)
-    }
-
-    fn next_read(&self, var: Var) -> u32 {
-        self.vars[var.index()].next_read
+        clearable.runs(count, alignment).min_by_key(cost).ok_or(OutOfRegisters)
     }
 
     /// Empties a pinned register: its occupant moves aside, or is spilled if there is no room.
     fn evict(&mut self, bank: Bank, register: usize) {
         let state = &self.banks[bank as usize];
         let Some(var) = state.occupant(register) else { return };
-        let refuge = (state.vacant() & state.general).iter().next();
+        let mut refuges = state.vacant() & state.general;
+        if self.function.is_call(self.position) && self.vars[var.index()].next_read != self.position
+        {
+            refuges = refuges & self.room.preserved[bank as usize];
+        }
         self.vacate(var);
-        match refuge {
+        match refuges.iter().next() {
             Some(refuge) => {
                 self.copy(bank, refuge, register);
                 self.occupy(refuge, var);
@@ -246,9 +317,24 @@ impl Allocator<'_> {
             }
         }
     }
+
+    /// Takes what outlives a call out of the registers that the callee may change.
+    fn shelter(&mut self, bank: Bank) {
+        let exposed = self.state(bank).occupied & !self.room.preserved[bank as usize];
+        exposed.iter().for_each(|register| self.evict(bank, register));
+    }
 }
 
-fn fixed_register(binding: &Binding) -> Option<usize> {
+/// The binding that shares its registers with a `Consume` or an `Overwrite`. They pair off in order.
+pub fn partner(bindings: &[Binding], index: usize) -> usize {
+    let usage = bindings[index].usage;
+    let rank = bindings[..index].iter().filter(|binding| binding.usage == usage).count();
+    let wanted = if usage == Use::Consume { Use::Overwrite } else { Use::Consume };
+    let mut partners = (0..bindings.len()).filter(|&other| bindings[other].usage == wanted);
+    partners.nth(rank).expect("tied bindings come in pairs")
+}
+
+pub fn fixed_register(binding: &Binding) -> Option<usize> {
     match binding.constraint {
         Constraint::Vcc => Some(VCC),
         Constraint::Register(register) => Some(register.into()),

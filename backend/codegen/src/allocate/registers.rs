@@ -1,20 +1,39 @@
 //! Sets of registers, and the state of one bank during allocation.
 
-use std::ops::{BitAnd, BitOr, Not};
+use std::ops::{BitAnd, BitOr, Not, Range};
 
 use gfxc_mc::Reg;
+use gfxc_targets::Target;
 use gfxc_targets::isa::RegisterFile;
 
 use crate::machine::{Bank, Var};
 
-/// The numbers that an instruction can give to the registers of one bank.
-pub const REGISTERS: usize = 256;
+/// The most registers in one bank.
+pub const REGISTERS: usize = 1024;
 
-/// `vcc` is handled as the last two scalar registers, far above the real ones.
-pub const VCC: usize = REGISTERS - 2;
+/// An operand's field picks a register within one page, so no tuple lies in two.
+pub const PAGE: usize = 256;
 
-pub fn physical(bank: Bank, first: usize, count: usize) -> Reg {
+/// `vcc` is handled as two scalar registers far above the real ones.
+pub const VCC: usize = PAGE - 2;
+
+/// The bank of a register and its number there, unless the allocator never hands it out.
+pub fn number_of(reg: Reg) -> Option<(Bank, usize)> {
+    let index = usize::from(reg.index);
+    match reg.file {
+        RegisterFile::Vgpr => Some((Bank::Vector, index)),
+        RegisterFile::Agpr => Some((Bank::Vector, PAGE + index)),
+        RegisterFile::Sgpr => Some((Bank::Scalar, index)),
+        RegisterFile::Vcc => Some((Bank::Scalar, VCC + index)),
+        _ => None,
+    }
+}
+
+pub fn physical(target: &Target, bank: Bank, first: usize, count: usize) -> Reg {
     let (file, index) = match bank {
+        Bank::Vector if first >= PAGE && target.facts().agprs > 0 => {
+            (RegisterFile::Agpr, first - PAGE)
+        }
         Bank::Vector => (RegisterFile::Vgpr, first),
         Bank::Scalar if first >= VCC => (RegisterFile::Vcc, first - VCC),
         Bank::Scalar => (RegisterFile::Sgpr, first),
@@ -26,12 +45,27 @@ pub fn physical(bank: Bank, first: usize, count: usize) -> Reg {
 pub struct RegisterSet([u64; REGISTERS / 64]);
 
 impl RegisterSet {
+    pub fn range(registers: Range<usize>) -> RegisterSet {
+        let below = |end: usize, word: usize| match end.saturating_sub(64 * word) {
+            64.. => u64::MAX,
+            bits => (1 << bits) - 1,
+        };
+        RegisterSet(std::array::from_fn(|at| {
+            below(registers.end, at) & !below(registers.start, at)
+        }))
+    }
+
+    pub fn len(&self) -> u32 {
+        self.0.iter().map(|word| word.count_ones()).sum()
+    }
+
     pub fn contains(&self, register: usize) -> bool {
         self.0.get(register / 64).is_some_and(|word| word >> (register % 64) & 1 != 0)
     }
 
     pub fn contains_run(&self, first: usize, count: usize) -> bool {
-        (first..first + count).all(|register| self.contains(register))
+        first % PAGE + count <= PAGE
+            && (first..first + count).all(|register| self.contains(register))
     }
 
     pub fn insert(&mut self, register: usize) {
@@ -42,7 +76,7 @@ impl RegisterSet {
         self.0[register / 64] &= !(1 << (register % 64));
     }
 
-    pub fn iter(self) -> impl Iterator<Item = usize> {
+    pub fn iter(&self) -> impl Iterator<Item = usize> + use<> {
         let (mut words, mut index) = (self.0, 0);
         std::iter::from_fn(move || {
             while *words.get(index)? == 0 {
@@ -55,7 +89,7 @@ impl RegisterSet {
     }
 
     /// The starts of the runs of `count` members that begin at a multiple of `alignment`.
-    pub fn runs(self, count: usize, alignment: usize) -> impl Iterator<Item = usize> {
+    pub fn runs(&self, count: usize, alignment: usize) -> impl Iterator<Item = usize> {
         self.iter().filter(move |&first| first % alignment == 0 && self.contains_run(first, count))
     }
 }
@@ -131,6 +165,10 @@ impl BankState {
     pub fn pin(&mut self, register: usize) {
         self.pinned.insert(register);
         self.ever_used.insert(register);
+    }
+
+    pub fn is_vacant(&self, register: usize) -> bool {
+        !self.occupied.contains(register) && !self.pinned.contains(register)
     }
 
     /// Registers that can be written before the current instruction.

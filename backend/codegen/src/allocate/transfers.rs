@@ -1,118 +1,233 @@
 //! The instructions that the allocator adds: copies, swaps, spills and reloads.
 //!
-//! Scalars spill to lanes of vector registers, and vectors to scratch memory. Only a scalar swap
-//! changes `scc`, and swaps happen on edges, where it is dead.
+//! Scalars spill to lanes of vector registers, and vectors to scratch memory. A constant is made
+//! again instead. Only a scalar swap changes `scc`, and swaps happen on edges, where it is dead.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
 use gfxc_mc::{Inst, Operand, Reg};
-use gfxc_targets::isa::{Modifier, Op};
+use gfxc_targets::Target;
+use gfxc_targets::isa::{Modifier, Op, RegisterFile};
 use rustc_hash::FxHashMap;
 
 use super::Allocator;
 use super::audit::Cell;
-use super::registers::physical;
-use crate::machine::{Bank, Var};
+use crate::machine::{Bank, Function, Var};
+use crate::select::offset_fits;
 
 /// Where spilled values go. How much room they need is known only afterwards, so a function that
 /// spills is allocated again with that room set aside.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+#[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct SpillAreas {
-    /// The first of the vector registers whose lanes hold scalars.
-    pub first_vgpr: u32,
-    /// Where in scratch memory the vector slots start.
+    /// The vector registers whose lanes hold scalars.
+    pub lane_vgprs: Vec<u16>,
+    /// The scalar register that holds the frame's address. A kernel's frame is at 0.
+    pub frame_sgpr: Option<u16>,
+    /// Where in the frame the vector slots start.
     pub scratch_offset: u32,
     /// A scalar register for scratch addresses.
-    pub address_sgpr: u32,
+    pub address_sgpr: Option<u16>,
+    /// A vector register through which accumulation registers pass.
+    pub staging_vgpr: Option<u16>,
+}
+
+impl SpillAreas {
+    /// The register and lane of a scalar slot.
+    pub fn lane(&self, target: &Target, slot: u32) -> [Operand; 2] {
+        let vgpr = self.lane_vgprs.get((slot / target.wave_size()) as usize).copied();
+        [
+            Reg::vgpr(vgpr.unwrap_or(0), 1).into(),
+            Operand::constant((slot % target.wave_size()).into()),
+        ]
+    }
 }
 
 #[derive(Default)]
 pub struct Slots {
-    pub assigned: FxHashMap<Var, u32>,
+    assigned: FxHashMap<Var, u32>,
     /// By bank: each slot, with the last position at which its tenant is live.
     leases: [BinaryHeap<Reverse<(u32, u32)>>; 2],
     pub counts: [u32; 2],
+    /// The variables that only ever hold one constant. They are found at the first spill.
+    constants: Option<FxHashMap<Var, Operand>>,
+}
+
+fn constants(function: &Function) -> FxHashMap<Var, Operand> {
+    let mut writes = vec![0u32; function.banks.len()];
+    let mut constants = FxHashMap::default();
+    for (position, instruction) in (0..).zip(&function.instructions) {
+        let constant = instruction.inst.as_ref().and_then(|inst| {
+            let is_move = matches!(inst.op, Op::SMovB32 | Op::VMovB32) && !inst.is_dpp();
+            is_move.then(|| inst.operands()[1]).filter(|source| source.as_constant().is_some())
+        });
+        for var in function.touched(position, false) {
+            writes[var.index()] += 1;
+            constants.extend(constant.map(|constant| (var, constant)));
+        }
+    }
+    constants.retain(|var, _| writes[var.index()] == 1);
+    constants
 }
 
 impl Allocator<'_> {
-    pub(super) fn slot_of(&mut self, var: Var) -> u32 {
-        let bank = self.function.bank(var) as usize;
-        let slots = &mut self.slots;
-        *slots.assigned.entry(var).or_insert_with(|| {
-            let slot = match slots.leases[bank].peek() {
+    fn constant_in(&mut self, var: Var) -> Option<Operand> {
+        self.slots.constants.get_or_insert_with(|| constants(self.function)).get(&var).copied()
+    }
+
+    /// Where a variable is kept when it has no register.
+    pub(super) fn home_of(&mut self, var: Var) -> Cell {
+        if self.constant_in(var).is_some() {
+            return Cell::Constant(var);
+        }
+        let bank = self.function.bank(var);
+        let Slots { assigned, leases, counts, .. } = &mut self.slots;
+        let (leases, count) = (&mut leases[bank as usize], &mut counts[bank as usize]);
+        let slot = *assigned.entry(var).or_insert_with(|| {
+            let slot = match leases.peek() {
                 Some(&Reverse((end, slot))) if end < self.position => {
-                    slots.leases[bank].pop();
+                    leases.pop();
                     slot
                 }
-                _ => {
-                    slots.counts[bank] += 1;
-                    slots.counts[bank] - 1
-                }
+                _ => std::mem::replace(count, *count + 1),
             };
-            slots.leases[bank].push(Reverse((self.liveness.ends[var.index()], slot)));
+            leases.push(Reverse((self.liveness.ends[var.index()], slot)));
             slot
-        })
+        });
+        Cell::Slot(bank, slot)
     }
 
     fn emit(&mut self, op: Op, operands: &[Operand]) {
         self.output.push(Inst::new(op, operands));
     }
 
+    fn staging(&mut self) -> Reg {
+        let staging = self.room.areas.staging_vgpr.expect("one is set aside along with AGPRs");
+        self.state(Bank::Vector).ever_used.insert(staging.into());
+        Reg::vgpr(staging, 1)
+    }
+
+    fn move_register(&mut self, to: Reg, from: Reg) {
+        let op = match (to.file, from.file) {
+            (RegisterFile::Agpr, RegisterFile::Agpr) if self.target.has(Op::VAccvgprMovB32) => {
+                Op::VAccvgprMovB32
+            }
+            (RegisterFile::Agpr, RegisterFile::Agpr) => {
+                let staging = self.staging();
+                self.move_register(staging, from);
+                return self.move_register(to, staging);
+            }
+            (RegisterFile::Agpr, _) => Op::VAccvgprWriteB32,
+            (_, RegisterFile::Agpr) => Op::VAccvgprReadB32,
+            (RegisterFile::Vgpr, _) => Op::VMovB32,
+            _ => Op::SMovB32,
+        };
+        self.emit(op, &[to.into(), from.into()]);
+    }
+
     pub(super) fn copy(&mut self, bank: Bank, to: usize, from: usize) {
         self.audit.copy(Cell::Register(bank, to), Cell::Register(bank, from));
-        let op = if bank == Bank::Scalar { Op::SMovB32 } else { Op::VMovB32 };
-        self.emit(op, &[to, from].map(|register| physical(bank, register, 1).into()));
+        self.move_register(self.physical(bank, to, 1), self.physical(bank, from, 1));
     }
 
     pub(super) fn swap(&mut self, bank: Bank, a: usize, b: usize) {
         self.audit.swap(Cell::Register(bank, a), Cell::Register(bank, b));
-        let op = if bank == Bank::Scalar { Op::SXorB32 } else { Op::VXorB32 };
-        let [a, b] = [a, b].map(|register| Operand::from(physical(bank, register, 1)));
+        let [low, high] = [a.min(b), a.max(b)].map(|register| self.physical(bank, register, 1));
+        if high.file != RegisterFile::Agpr {
+            return self.exchange(low, high);
+        }
+        let staging = self.staging();
+        self.move_register(staging, high);
+        if low.file == RegisterFile::Agpr && !self.target.has(Op::VAccvgprMovB32) {
+            // A second VGPR is borrowed, and its contents wait in `high`.
+            let borrowed = Reg::vgpr(u16::from(staging.index == 0), 1);
+            self.move_register(high, borrowed);
+            self.move_register(borrowed, low);
+            self.move_register(low, staging);
+            self.move_register(staging, high);
+            self.move_register(high, borrowed);
+            return self.move_register(borrowed, staging);
+        }
+        self.move_register(high, low);
+        self.move_register(low, staging);
+    }
+
+    fn exchange(&mut self, a: Reg, b: Reg) {
+        let op = if a.is_vector() { Op::VXorB32 } else { Op::SXorB32 };
         for result in [a, b, a] {
-            self.emit(op, &[result, a, b]);
+            self.emit(op, &[result.into(), a.into(), b.into()]);
         }
     }
 
     pub(super) fn spill(&mut self, var: Var, register: usize) {
-        let (bank, slot) = (self.function.bank(var), self.slot_of(var));
-        self.audit.copy(Cell::Slot(bank, slot), Cell::Register(bank, register));
-        let value = physical(bank, register, 1).into();
-        if bank == Bank::Scalar {
-            let (vgpr, lane) = self.lane_of(slot);
-            self.emit(Op::VWritelaneB32, &[vgpr, value, lane]);
-        } else {
-            self.access_scratch(slot, Op::ScratchStoreB32, [Operand::OFF, value]);
+        let (bank, home) = (self.function.bank(var), self.home_of(var));
+        self.audit.copy(home, Cell::Register(bank, register));
+        let mut value = self.physical(bank, register, 1);
+        match home {
+            Cell::Slot(Bank::Scalar, slot) => {
+                let [vgpr, lane] = self.room.areas.lane(self.target, slot);
+                self.emit(Op::VWritelaneB32, &[vgpr, value.into(), lane]);
+            }
+            Cell::Slot(Bank::Vector, slot) => {
+                if value.file == RegisterFile::Agpr {
+                    let staging = self.staging();
+                    self.move_register(staging, std::mem::replace(&mut value, staging));
+                }
+                self.access_scratch(slot, Op::ScratchStoreB32, [Operand::OFF, value.into()]);
+            }
+            _ => {}
         }
     }
 
     pub(super) fn reload(&mut self, var: Var, register: usize) {
-        let (bank, slot) = (self.function.bank(var), self.slot_of(var));
-        self.audit.copy(Cell::Register(bank, register), Cell::Slot(bank, slot));
-        let value = physical(bank, register, 1).into();
-        if bank == Bank::Scalar {
-            let (vgpr, lane) = self.lane_of(slot);
-            self.emit(Op::VReadlaneB32, &[value, vgpr, lane]);
-        } else {
-            self.access_scratch(slot, Op::ScratchLoadB32, [value, Operand::OFF]);
+        let (bank, home) = (self.function.bank(var), self.home_of(var));
+        if self.liveness.has_residents && self.liveness.is_resident[var.index()] {
+            self.audit.assume(var, home);
+            self.vars[var.index()].saved = true;
         }
-    }
-
-    fn lane_of(&self, slot: u32) -> (Operand, Operand) {
-        let lanes = self.target.wave_size();
-        let vgpr = Reg::vgpr((self.areas.first_vgpr + slot / lanes) as u16, 1);
-        (vgpr.into(), Operand::constant((slot % lanes).into()))
+        self.audit.copy(Cell::Register(bank, register), home);
+        let wanted = self.physical(bank, register, 1);
+        let value = if wanted.file == RegisterFile::Agpr { self.staging() } else { wanted };
+        match home {
+            Cell::Slot(Bank::Scalar, slot) => {
+                let [vgpr, lane] = self.room.areas.lane(self.target, slot);
+                self.emit(Op::VReadlaneB32, &[value.into(), vgpr, lane]);
+            }
+            Cell::Slot(Bank::Vector, slot) => {
+                self.access_scratch(slot, Op::ScratchLoadB32, [value.into(), Operand::OFF]);
+            }
+            _ => {
+                let constant = self.constant_in(var).expect("only a constant has no slot");
+                let op = if bank == Bank::Scalar { Op::SMovB32 } else { Op::VMovB32 };
+                self.emit(op, &[value.into(), constant]);
+            }
+        }
+        if value != wanted {
+            self.move_register(wanted, value);
+        }
     }
 
     fn access_scratch(&mut self, slot: u32, op: Op, [first, second]: [Operand; 2]) {
-        let offset = self.areas.scratch_offset.saturating_add(4 * slot);
-        let fits = crate::select::offset_fits(self.target, op, offset.into());
-        if fits && self.target.facts().scratch_without_base {
-            self.output.push(Inst::new(op, &[first, second]).with(Modifier::Offset, offset as i32));
-        } else {
-            let base = Reg::sgpr(self.areas.address_sgpr as u16, 1).into();
-            self.emit(Op::SMovB32, &[base, Operand::constant(offset.into())]);
-            self.emit(op, &[first, second, base]);
+        let areas = &self.room.areas;
+        let offset = areas.scratch_offset.saturating_add(4 * slot);
+        let frame = areas.frame_sgpr.map(|sgpr| Operand::from(Reg::sgpr(sgpr, 1)));
+        if offset_fits(self.target, op, offset.into())
+            && (frame.is_some() || self.target.facts().scratch_without_base)
+        {
+            let inst = Inst::new(op, &[first, second, frame.unwrap_or(Operand::OFF)]);
+            return self.output.push(inst.with(Modifier::Offset, offset as i32));
         }
+        let base = Reg::sgpr(areas.address_sgpr.unwrap_or(0), 1).into();
+        let (offset, zero) = (Operand::constant(offset.into()), Operand::constant(0));
+        match frame {
+            None => self.emit(Op::SMovB32, &[base, offset]),
+            // `scc` passes through the lowest bit of the sum.
+            Some(frame) => {
+                self.emit(Op::SAddcU32, &[base, frame, offset]);
+                self.emit(Op::SBitcmp1B32, &[base, zero]);
+                self.emit(Op::SBitset0B32, &[base, zero]);
+            }
+        }
+        self.emit(op, &[first, second, base]);
     }
 }

@@ -20,7 +20,7 @@ use gfxc_targets::select::{IrOp, MAX_IR_OPERANDS, MemoryPath, ValueType};
 
 pub use self::builder::Builder;
 pub use self::layout::{Layout, Slot};
-pub use self::opaque::{Call, Opaque};
+pub use self::opaque::{Assembly, AssemblyOperand, Call, Opaque, Placement};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub struct Id(pub u32);
@@ -158,6 +158,7 @@ pub struct Graph {
     /// Instructions that name no register, such as those of a fence.
     pub sequences: Vec<Vec<Inst>>,
     pub calls: Vec<Call>,
+    pub assembly: Vec<Assembly>,
     /// By node, once the graph is pruned.
     pub is_live: Vec<bool>,
 }

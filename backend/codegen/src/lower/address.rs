@@ -1,10 +1,8 @@
 //! Addresses: of globals, of `alloca`s, and from `getelementptr`.
 
-use gfxc_ir::{
-    Align, BinaryOp, CastOp, Flags, GepStep, Op, Result, Symbol, Type, Value, address_space,
-};
+use gfxc_ir::{BinaryOp, CastOp, Flags, GepStep, Op, Result, Symbol, Type, Value, address_space};
 use gfxc_targets::select::{IrOp, ValueType};
-use smallvec::{SmallVec, smallvec};
+use smallvec::SmallVec;
 
 use super::Lowerer;
 use super::integers::Width;
@@ -34,22 +32,6 @@ impl Lowerer<'_> {
                 self.module.display_name(name)
             ))),
         }
-    }
-
-    pub(super) fn allocate(&mut self, ty: Type, align: Align) -> Result<Members> {
-        if !self.function.is_kernel() {
-            return Err(self.unsupported("an `alloca` that stays in memory, outside a kernel,"));
-        }
-        let start = u64::from(self.scratch_bytes).next_multiple_of(align.bytes().max(4));
-        let (end, most) =
-            (start + self.module.types.size(ty), self.properties.target.max_scratch_bytes());
-        if end > most.into() {
-            return Err(self.error(format!(
-                "private memory exceeds the limit of {most} bytes for each work-item"
-            )));
-        }
-        self.scratch_bytes = end.next_multiple_of(4) as u32;
-        Ok(smallvec![self.build.dword(start as u32)])
     }
 
     /// Adds the variable terms first and the constants last, where an instruction can take them.

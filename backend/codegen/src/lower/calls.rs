@@ -36,14 +36,9 @@ impl Lowerer<'_> {
     ) -> Result<Members> {
         let name = match callee {
             Callee::Intrinsic(name) => &self.module.symbols[name],
-            Callee::Direct(name) => {
-                let name = self.module.display_name(name);
-                return Err(self.unsupported(format_args!(
-                    "a call to `{name}`, which the module does not define,"
-                )));
-            }
-            Callee::Indirect => return Err(self.unsupported("an indirect call")),
-            Callee::Asm(_) => return Err(self.unsupported("inline assembly")),
+            Callee::Direct(name) => return self.invoke(id, Some(name), attributes),
+            Callee::Indirect => return self.invoke(id, None, attributes),
+            Callee::Asm(index) => return self.inline_assembly(id, index),
         };
         let intrinsic = Intrinsic::called(name)
             .ok_or_else(|| self.error(format!("unknown or unsupported intrinsic `{name}`")))?;
@@ -56,6 +51,9 @@ impl Lowerer<'_> {
         let (inst, arguments) = (&self.function[id], self.function.operands(id));
         if let Some(row) = intrinsic.memory() {
             return self.memory_intrinsic(id, intrinsic, row);
+        }
+        if let Some(role) = gfxc_ir::WaterfallRole::of(self.module, inst) {
+            return self.waterfall(id, role);
         }
         match intrinsic.lowering() {
             Lowering::Ignored if inst.ty == Type::VOID => Ok(Members::new()),
@@ -256,6 +254,7 @@ impl Lowerer<'_> {
             return Ok(members);
         }
         match intrinsic {
+            Stacksave | Stackrestore => self.save_or_restore_stack(intrinsic, result, arguments),
             AmdgcnMakeBufferRsrc => self.make_resource(result, arguments),
             AmdgcnSBarrier => {
                 self.check_signature(intrinsic, arguments, &[], result == Type::VOID)?;

@@ -63,14 +63,14 @@ impl Lowerer<'_> {
         self.op_with(IrOp::Add, ValueType::I64, segment, offset)
     }
 
-    fn entry_value(&mut self, value: EntryValue) -> Id {
+    pub(super) fn entry_value(&mut self, value: EntryValue) -> Id {
         let row =
             self.properties.target.facts().kernel_inputs.iter().find(|row| row.value == value);
         let (dwords, width) = row.map_or((1, 32), |row| (row.dwords, row.width));
         self.build.input(Input::Entry(value), Size::Dwords(dwords as u8), width * dwords)
     }
 
-    fn workitem_id(&mut self, dimension: usize) -> Id {
+    pub(super) fn workitem_id(&mut self, dimension: usize) -> Id {
         let required = self.properties.required_workgroup_size;
         let highest =
             required.map_or(self.properties.max_workgroup_size, |sizes| sizes[dimension]) - 1;

@@ -31,7 +31,7 @@ pub struct Place {
 }
 
 impl Place {
-    fn advanced(&self, bytes: u64) -> Place {
+    pub(super) fn advanced(&self, bytes: u64) -> Place {
         let alignment = 1 << (self.alignment | bytes).trailing_zeros();
         Place { offset: self.offset.wrapping_add(bytes as u32), alignment, ..self.clone() }
     }
@@ -52,11 +52,7 @@ impl Lowerer<'_> {
             address_space::GLOBAL | address_space::CONSTANT => (MemoryPath::Global, Space::Global),
             address_space::BUFFER_FAT_POINTER => (MemoryPath::Buffer, Space::Buffer),
             address_space::LOCAL => (MemoryPath::Lds, Space::Lds),
-            address_space::PRIVATE
-                if self.function.is_kernel() || target.facts().architected_scratch =>
-            {
-                (MemoryPath::Scratch, Space::Scratch)
-            }
+            address_space::PRIVATE => (MemoryPath::Scratch, Space::Scratch),
             _ => {
                 return Err(
                     self.unsupported(format_args!("an access to address space {number} here"))
@@ -216,7 +212,7 @@ impl Lowerer<'_> {
         Ok((transfer, access))
     }
 
-    fn load_bytes(&mut self, place: &Place, bytes: u64) -> Result<Members> {
+    pub(super) fn load_bytes(&mut self, place: &Place, bytes: u64) -> Result<Members> {
         let (mut dwords, mut done) = (Members::new(), 0);
         while done < bytes {
             let (transfer, access) = self.next_transfer(place, done, bytes)?;
@@ -233,7 +229,7 @@ impl Lowerer<'_> {
         Ok(dwords)
     }
 
-    fn store_bytes(&mut self, place: &Place, bytes: u64, dwords: &[Id]) -> Result<()> {
+    pub(super) fn store_bytes(&mut self, place: &Place, bytes: u64, dwords: &[Id]) -> Result<()> {
         let mut done = 0;
         while done < bytes {
             let (transfer, access) = self.next_transfer(place, done, bytes)?;

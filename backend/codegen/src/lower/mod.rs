@@ -4,22 +4,27 @@
 //! bits, or of up to 64, is held in one or two dwords whose remaining bits are unspecified.
 
 mod address;
+mod assembly;
 mod atomics;
 mod bits;
 mod buffer_pointers;
 mod buffers;
 mod calls;
 mod casts;
+mod convention;
 mod floats;
 mod inputs;
 mod integer_intrinsics;
 mod integers;
+mod invoke;
 mod memory;
 mod memory_calls;
 mod reductions;
 mod signature;
 mod transfers;
+mod stack;
 mod values;
+mod waterfall;
 
 use gfxc_ir::{Block, Error, Function, InstId, Module, Op, Result, Type};
 use gfxc_mc::object::Argument;
@@ -28,6 +33,9 @@ use rustc_hash::FxHashMap;
 
 pub use self::atomics::{atomic_support, has_atomic};
 use self::values::{Members, Stored};
+use self::waterfall::Waterfalls;
+use crate::call_graph::{Usage, Usages};
+use crate::function::Surroundings;
 use crate::graph::{Builder, Exit, Graph, Id, Size};
 use crate::lds::LdsLayout;
 use crate::limits;
@@ -41,6 +49,12 @@ pub struct Lowered {
     pub reads_hidden_arguments: bool,
     /// For each work-item's `alloca`s.
     pub scratch_bytes: u32,
+    /// The most that one call passes on the stack.
+    pub outgoing_bytes: u32,
+    /// What the functions that it calls need, if it calls any.
+    pub callees: Option<Usage>,
+    pub uses_stack_pointer: bool,
+    pub grows_stack: bool,
 }
 
 struct Lowerer<'a> {
@@ -49,6 +63,7 @@ struct Lowerer<'a> {
     properties: &'a Properties,
     symbols: &'a SymbolTable,
     lds: &'a LdsLayout,
+    usages: &'a Usages,
     build: Builder,
     /// By instruction: where its members are in `members`.
     values: Vec<Stored>,
@@ -60,21 +75,28 @@ struct Lowerer<'a> {
     arguments: Vec<Argument>,
     reads_hidden_arguments: bool,
     scratch_bytes: u32,
+    outgoing_bytes: u32,
+    callees: Option<Usage>,
+    uses_stack_pointer: bool,
+    grows_stack: bool,
+    /// Where a result that is too large for registers goes.
+    result_memory: Option<Id>,
+    waterfalls: Waterfalls,
 }
 
 pub fn lower(
-    module: &Module,
     function: &Function,
     properties: &Properties,
-    symbols: &SymbolTable,
-    lds: &LdsLayout,
+    surroundings: Surroundings,
 ) -> Result<Lowered> {
+    let Surroundings { module, symbols, lds, usages, .. } = surroundings;
     let mut lowerer = Lowerer {
         module,
         function,
         properties,
         symbols,
         lds,
+        usages,
         build: Builder::new(properties.target, properties.modes, 2 * function.insts.len()),
         values: vec![Stored::default(); function.insts.len()],
         members: Vec::with_capacity(2 * function.insts.len()),
@@ -83,11 +105,26 @@ pub fn lower(
         arguments: Vec::new(),
         reads_hidden_arguments: false,
         scratch_bytes: 0,
+        outgoing_bytes: 0,
+        callees: None,
+        uses_stack_pointer: false,
+        grows_stack: false,
+        result_memory: None,
+        waterfalls: Waterfalls::default(),
     };
     lowerer.index_uses();
     function.block_ids().try_for_each(|block| lowerer.block(block))?;
-    let Lowerer { build, arguments, reads_hidden_arguments, scratch_bytes, .. } = lowerer;
-    Ok(Lowered { graph: build.graph, arguments, reads_hidden_arguments, scratch_bytes })
+    lowerer.check_regions_are_closed()?;
+    Ok(Lowered {
+        graph: lowerer.build.graph,
+        arguments: lowerer.arguments,
+        reads_hidden_arguments: lowerer.reads_hidden_arguments,
+        scratch_bytes: lowerer.scratch_bytes,
+        outgoing_bytes: lowerer.outgoing_bytes,
+        callees: lowerer.callees,
+        uses_stack_pointer: lowerer.uses_stack_pointer,
+        grows_stack: lowerer.grows_stack,
+    })
 }
 
 impl Lowerer<'_> {
@@ -184,7 +221,7 @@ impl Lowerer<'_> {
             Op::InsertValue => self.insert_value(operands),
             Op::GetElementPtr(source) => self.element_address(source, inst.ty, operands),
             Op::Alloca { ty, align } => self.allocate(ty, align),
-            Op::DynamicAlloca { .. } => Err(self.unsupported("an `alloca` of dynamic size")),
+            Op::DynamicAlloca { align } => self.allocate_dynamically(operands[0], align),
             Op::Load(access) => self.load(inst, access, operands[0]),
             Op::Store(access) => nothing(self.store(inst, access, operands)),
             Op::AtomicRmw(op, access) => self.read_modify_write(id, op, access),

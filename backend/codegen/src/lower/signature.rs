@@ -1,49 +1,66 @@
-//! Parameters and results: a kernel's argument segment, and LLVM's registers for other functions.
+//! Parameters and results: a kernel's argument segment, and the convention of other functions.
 
-use gfxc_ir::{InstId, Param, ParamFlags, Result, Symbol, TypeKind, Value, address_space};
+use gfxc_ir::{InstId, Param, ParamFlags, Result, Symbol, Type, TypeKind, Value, address_space};
 use gfxc_mc::object::{Argument, ArgumentKind};
+use gfxc_sync::AccessKind;
 use gfxc_targets::select::{IrOp, ValueType};
-use gfxc_targets::{Arrival, EntryValue, Target};
 use smallvec::smallvec;
 
 use super::Lowerer;
+use super::convention::{Convention, Passing, Slot};
 use super::values::Members;
-use crate::graph::{Exit, Input, Size};
-
-/// The SGPRs that `inreg` arguments take, in order.
-fn argument_sgprs(target: &Target) -> impl Iterator<Item = u32> + use<> {
-    let facts = target.facts();
-    let inputs = facts.call_inputs.iter().filter(|row| {
-        row.arrival == Arrival::Sgpr
-            && !(row.value == EntryValue::ScratchDescriptor && facts.architected_scratch)
-    });
-    let below_inputs = inputs.map(|row| row.index).min().unwrap_or(0);
-    (0..below_inputs).chain(facts.first_free_argument_sgpr..facts.argument_sgprs)
-}
-
-/// The VGPRs that other arguments take, in order.
-fn argument_vgprs(target: &Target) -> impl Iterator<Item = u32> + use<> {
-    let facts = target.facts();
-    let is_input = |index| {
-        facts.call_inputs.iter().any(|row| (row.arrival, row.index) == (Arrival::Vgpr, index))
-    };
-    (0..facts.argument_vgprs).filter(move |&index| !is_input(index))
-}
+use crate::graph::{Exit, Id, Input, Size};
 
 impl Lowerer<'_> {
     pub(super) fn receive_parameters(&mut self) -> Result<()> {
-        let target = &self.properties.target;
-        let mut vgprs = argument_vgprs(target).map(|index| Input::Vgpr(index as u8));
-        let mut sgprs = argument_sgprs(target).map(|index| Input::Sgpr(index as u8));
-        for (index, param) in self.function.params.iter().enumerate() {
-            let members = match param.attributes.flags.contains(ParamFlags::INREG) {
-                _ if self.function.is_kernel() => self.kernel_argument(param)?,
-                true => self.register_argument(param, &mut sgprs)?,
-                false => self.register_argument(param, &mut vgprs)?,
+        let function = self.function;
+        if function.is_kernel() {
+            for (index, param) in function.params.iter().enumerate() {
+                let members = self.kernel_argument(param)?;
+                self.define(InstId::new(index), &members);
+            }
+            return Ok(());
+        }
+        let mut convention = Convention::new(&self.properties.target);
+        if self.result_sizes(function.return_type)?.is_none() {
+            self.result_memory = Some(self.receive(convention.next_slot(false))?);
+        }
+        for (index, param) in function.params.iter().enumerate() {
+            let members = match self.passing(&mut convention, param.ty, param.attributes)? {
+                Passing::Copy { offset, .. } => self.copied_argument(param.ty, offset)?,
+                Passing::Dwords(slots) => {
+                    let mut registers = Vec::new();
+                    for (slot, size) in slots {
+                        let dword = self.receive(slot)?;
+                        registers.push(self.resize(dword, 32, size.bits(), false));
+                    }
+                    self.out_of_registers(param.ty, &mut registers.into_iter())?
+                }
             };
             self.define(InstId::new(index), &members);
         }
+        self.scratch_bytes = self.within_scratch(convention.stack_bytes.into())?;
         Ok(())
+    }
+
+    fn receive(&mut self, slot: Slot) -> Result<Id> {
+        let input = match slot {
+            Slot::Register(reg) if reg.is_vector() => Input::Vgpr(reg.index as u8),
+            Slot::Register(reg) => Input::Sgpr(reg.index as u8),
+            Slot::Stack(offset) => {
+                let frame = self.frame_address(0);
+                let place = self.private_place(frame, offset, AccessKind::Load)?;
+                return Ok(self.load_bytes(&place, 4)?[0]);
+            }
+        };
+        Ok(self.build.input(input, Size::DWORD, 32))
+    }
+
+    fn copied_argument(&mut self, pointer: Type, offset: u32) -> Result<Members> {
+        if self.module.types.address_space(pointer) != Some(address_space::PRIVATE) {
+            return Err(self.unsupported("a `byval` argument outside the private address space"));
+        }
+        Ok(smallvec![self.frame_address(offset)])
     }
 
     fn kernel_argument(&mut self, param: &Param) -> Result<Members> {
@@ -108,56 +125,22 @@ impl Lowerer<'_> {
         (offset..end).step_by(4).map(realigned).collect()
     }
 
-    fn register_argument(
-        &mut self,
-        param: &Param,
-        free: &mut impl Iterator<Item = Input>,
-    ) -> Result<Members> {
-        if param.attributes.flags.intersects(ParamFlags::BYVAL | ParamFlags::BYREF) {
-            return Err(self
-                .unsupported("a `byval` or `byref` argument of a function that is not a kernel"));
-        }
-        let mut sizes = Vec::new();
-        self.register_sizes(param.ty, &mut sizes)?;
-        let mut registers = Vec::new();
-        for size in sizes {
-            let input = free.next().ok_or_else(|| self.unsupported("an argument on the stack"))?;
-            let register = self.build.input(input, Size::DWORD, 32);
-            registers.push(self.resize(register, 32, size.bits(), false));
-        }
-        self.out_of_registers(param.ty, &mut registers.into_iter())
-    }
-
     pub(super) fn give_results(&mut self, result: Option<Value>) -> Result<()> {
         let (ty, flags) = (self.function.return_type, self.function.return_attributes.flags);
-        let signed = flags.contains(ParamFlags::SIGNEXT);
         let mut registers = Vec::new();
-        if let Some(result) = result {
-            if flags.contains(ParamFlags::INREG) || self.function.is_kernel() {
+        match (result, self.result_memory) {
+            (None, _) => {}
+            _ if flags.contains(ParamFlags::INREG) || self.function.is_kernel() => {
                 return Err(self.unsupported("a result that is `inreg` or from a kernel"));
             }
-            let members = self.value(result)?;
-            self.put_in_registers(ty, &members, &mut registers)?;
-        }
-        if registers.len() > self.properties.target.facts().argument_vgprs as usize {
-            return Err(self.unsupported("a result that does not fit in registers"));
-        }
-        let extends = flags.intersects(ParamFlags::SIGNEXT | ParamFlags::ZEROEXT)
-            && self.module.types.is_int(ty);
-        // Only the highest dword of an integer has room to extend into.
-        let count = registers.len();
-        for (position, register) in (1..).zip(&mut registers) {
-            let bits = match self.build.graph[*register].size {
-                Size::Mask => 1,
-                _ if extends && position == count => {
-                    (self.module.types.bits(ty) as u32 - 1) % 32 + 1
-                }
-                _ => 32,
-            };
-            if bits == 1 && self.build.graph[*register].size != Size::Mask {
-                *register = self.resize(*register, 32, 1, false);
+            (Some(result), Some(memory)) => {
+                let place = self.private_place(memory, 0, AccessKind::Store)?;
+                self.store_value(result, &place)?;
             }
-            *register = self.resize(*register, bits, 32, signed);
+            (Some(result), None) => {
+                let members = self.value(result)?;
+                registers = self.to_dwords(ty, &members, flags)?;
+            }
         }
         self.build.end_block(Exit::Return, registers);
         Ok(())

@@ -18,8 +18,6 @@ use crate::machine::{self, Bank, Test};
 const EXEC: Destination = Destination::Special(RegisterFile::Exec);
 
 struct Plan {
-    /// By block: the machine block that the wave enters it by.
-    heads: Vec<u32>,
     /// By block: the lanes parked there, if any can be and they have anything left to do.
     parked: Vec<Option<Span>>,
     /// By block: the joins whose parent it is.
@@ -35,6 +33,16 @@ struct Edge {
     masks: Vec<(Span, Source)>,
 }
 
+/// The label by which the wave enters a block.
+fn head_of(block: Block) -> u32 {
+    2 * block.0
+}
+
+/// The label after the test that skips a block when it has no lanes.
+fn body_of(block: Block) -> u32 {
+    2 * block.0 + 1
+}
+
 impl Selector<'_> {
     pub(super) fn blocks(&mut self) {
         let plan = self.plan();
@@ -46,14 +54,21 @@ impl Selector<'_> {
                 self.exit(&plan, Block::new(index));
             }
         }
+        for block in &mut self.out.blocks {
+            let labels = match &mut block.exit {
+                machine::Exit::Leave => [None, None],
+                machine::Exit::Jump(target) => [Some(target), None],
+                machine::Exit::Branch { taken, otherwise, .. } => [Some(taken), Some(otherwise)],
+            };
+            for label in labels.into_iter().flatten().chain(&mut block.lane_successors) {
+                *label = self.labels[*label as usize];
+            }
+        }
     }
 
     fn plan(&mut self) -> Plan {
-        let (mut heads, mut parked, mut joins) = (Vec::new(), Vec::new(), Vec::new());
-        let mut count = 0;
+        let (mut parked, mut joins) = (Vec::new(), Vec::new());
         for (index, (stop, body)) in self.stops.iter().zip(&self.graph.blocks).enumerate() {
-            heads.push(count);
-            count += u32::from(!stop.bypassed) + u32::from(stop.skip_to.is_some());
             let only_ends = self.return_address.is_none()
                 && body.nodes.is_empty()
                 && matches!(body.exit, Exit::Return);
@@ -65,18 +80,24 @@ impl Selector<'_> {
                 joins.push((self.shape.parent[index].0, Block::new(index)));
             }
         }
-        Plan { joins: Lists::group(heads.len(), &joins), heads, parked }
+        Plan { joins: Lists::group(parked.len(), &joins), parked }
     }
 
-    fn body_of(&self, plan: &Plan, block: Block) -> u32 {
-        plan.heads[block.index()] + u32::from(self.stops[block.index()].skip_to.is_some())
+    pub(super) fn new_label(&mut self) -> u32 {
+        self.labels.push(0);
+        self.labels.len() as u32 - 1
     }
 
-    fn position(&self) -> u32 {
+    /// Makes a label stand for the machine block that is being written.
+    pub(super) fn place_label(&mut self, label: u32) {
+        self.labels[label as usize] = self.out.blocks.len() as u32;
+    }
+
+    pub(super) fn position(&self) -> u32 {
         self.out.instructions.len() as u32
     }
 
-    fn close_block(
+    pub(super) fn close_block(
         &mut self,
         steering: u32,
         exit: machine::Exit,
@@ -87,12 +108,18 @@ impl Selector<'_> {
         self.out.blocks.push(machine::Block { instructions, steering, exit, lane_successors });
     }
 
-    fn mask(&mut self, destination: Destination, op: MaskOp, sources: &[Source]) -> Source {
+    pub(super) fn mask(
+        &mut self,
+        destination: Destination,
+        op: MaskOp,
+        sources: &[Source],
+    ) -> Source {
         self.instruction_to(destination, op.on(self.target), sources)
     }
 
     fn enter(&mut self, plan: &Plan, block: Block) {
         let (stop, start) = (self.stops[block.index()], self.position());
+        self.place_label(head_of(block));
         match plan.parked[block.index()] {
             Some(parked) if stop.has_arrivals => {
                 self.mask(EXEC, MaskOp::SOrMask, &[Source::EXEC, parked.into()])
@@ -101,13 +128,14 @@ impl Selector<'_> {
             None => Source::OFF,
         };
         if let Some(beyond) = stop.skip_to {
-            let (taken, otherwise) = (plan.heads[beyond.index()], self.body_of(plan, block));
+            let (taken, otherwise) = (head_of(beyond), body_of(block));
             self.close_block(
                 start,
                 machine::Exit::Branch { test: Test::NoLanes, taken, otherwise },
                 SmallVec::new(),
             );
         }
+        self.place_label(body_of(block));
     }
 
     fn exit(&mut self, plan: &Plan, block: Block) {
@@ -144,14 +172,14 @@ impl Selector<'_> {
             }
             None => Source::OFF,
         };
-        let lane_successors = edges.iter().map(|edge| self.body_of(plan, edge.target)).collect();
-        self.close_block(steering, machine::Exit::Jump(plan.heads[next.index()]), lane_successors);
+        let lane_successors = edges.iter().map(|edge| body_of(edge.target)).collect();
+        self.close_block(steering, machine::Exit::Jump(head_of(next)), lane_successors);
     }
 
     fn plain_branch(&mut self, plan: &Plan, block: Block, targets: [Block; 2]) {
         self.start_joins(plan, block, &[], targets[0]);
         self.operation(IrOp::Test, ValueType::Void, &self.graph[block].arguments);
-        let [taken, otherwise] = targets.map(|target| plan.heads[target.index()]);
+        let [taken, otherwise] = targets.map(head_of);
         let exit = machine::Exit::Branch { test: Test::SccSet, taken, otherwise };
         self.close_block(self.position(), exit, SmallVec::from_buf([taken, otherwise]));
     }
@@ -185,6 +213,7 @@ impl Selector<'_> {
                 .iter()
                 .any(|part| index(part).is_some() && own_vars.contains(&index(part)))
             {
+                self.current = parameter;
                 let held = self.fresh(self.bank_of(value), to.len);
                 self.assign(held, value);
                 value = held;

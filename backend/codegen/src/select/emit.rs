@@ -1,14 +1,13 @@
 //! Emits one instruction, first moving each source to somewhere that the instruction can read.
 
 use gfxc_mc::{Inst, Operand, Reg, Value, choose_form, is_inline_constant};
-use gfxc_targets::isa::{Data, Op, OperandInfo, OperandKind, RegisterFile, Tag};
+use gfxc_targets::isa::{Data, Op, OperandInfo, OperandKind, RegisterFile, Role, Tag};
 use gfxc_targets::select::{IrOp, Request, ValueType};
 use smallvec::SmallVec;
 
 use super::Selector;
 use super::sources::{Part, Source, Span, What};
-use crate::machine::{Bank, Binding, Constraint, Instruction, Use};
-use crate::uniformity::Level;
+use crate::machine::{Bank, Binding, Constraint, Instruction, Reach, Use};
 
 /// A source that the instruction may not be able to take as it is.
 struct Pending {
@@ -26,6 +25,13 @@ pub enum Destination {
     Fresh,
     Variables(Span),
     Special(RegisterFile),
+    /// One that is never allocated.
+    Register(Reg),
+}
+
+fn preferred_bank(info: &OperandInfo) -> Bank {
+    let is_vector = info.accepts(OperandKind::Vgpr) || info.accepts(OperandKind::Agpr);
+    if is_vector { Bank::Vector } else { Bank::Scalar }
 }
 
 impl Selector<'_> {
@@ -56,6 +62,17 @@ impl Selector<'_> {
         constraint: Constraint,
         operand: Option<usize>,
     ) {
+        self.bind_within(span, usage, constraint, Reach::Any, operand);
+    }
+
+    pub(super) fn bind_within(
+        &mut self,
+        span: Span,
+        usage: Use,
+        constraint: Constraint,
+        reach: Reach,
+        operand: Option<usize>,
+    ) {
         let first = self.out.vars.len() as u32;
         for index in 0..usize::from(span.len) {
             let Part::Var(var) = self.parts_of(span)[index] else {
@@ -64,7 +81,14 @@ impl Selector<'_> {
             self.out.vars.push(var);
         }
         let operand = operand.map(|position| position as u8);
-        self.out.bindings.push(Binding { first, count: span.len, usage, constraint, operand });
+        self.out.bindings.push(Binding {
+            first,
+            count: span.len,
+            usage,
+            constraint,
+            reach,
+            operand,
+        });
     }
 
     /// Adds an instruction with the bindings made since there were `first_binding`.
@@ -75,7 +99,7 @@ impl Selector<'_> {
         essential: bool,
     ) {
         let bindings = first_binding as u32..self.out.bindings.len() as u32;
-        self.out.instructions.push(Instruction { inst, bindings, essential });
+        self.out.instructions.push(Instruction { inst, assembly: None, bindings, essential });
     }
 
     /// Costs nothing if `from` is not read again.
@@ -101,6 +125,7 @@ impl Selector<'_> {
         {
             pending.extend(self.prepare(&mut inst, position, info, source));
         }
+        let loops = self.make_uniform(op, &mut pending);
         if op.is(Tag::Valu) || op.is(Tag::Salu) {
             self.meet_limits(&inst, &mut pending);
         }
@@ -109,50 +134,135 @@ impl Selector<'_> {
                 source.value = self.in_bank(source.value.into(), source.value.len, bank);
             }
         }
-        let old =
-            old.map(|old| self.in_bank(old, op.info().operands()[0].data.dwords(), Bank::Vector));
+        // The old values of any further results follow the sources.
+        let further = &sources[sources.len().min(operands().filter(|it| !it.1.written).count())..];
+        let mut olds: SmallVec<[Span; 2]> = SmallVec::new();
+        for (&old, info) in
+            old.iter().chain(further).zip(op.info().operands()).filter(|_| old.is_some())
+        {
+            olds.push(self.in_bank(old, info.data.dwords(), Bank::Vector));
+        }
+        let accumulator = self.accumulator(op, &mut pending);
         let vcc = vcc.map(|mask| self.in_bank(mask, self.mask_dwords(), Bank::Scalar));
 
         let first_binding = self.out.bindings.len();
         for source in pending.iter().filter(|source| source.bank.is_some()) {
             let constraint = if source.even { Constraint::EvenRegister } else { Constraint::None };
-            self.bind(source.value, Use::Read, constraint, Some(source.position));
+            let usage = if accumulator == Some(source.position) { Use::Consume } else { Use::Read };
+            let reach = self.reach(op, source.position);
+            self.bind_within(source.value, usage, constraint, reach, Some(source.position));
         }
-        old.into_iter().for_each(|old| self.bind(old, Use::Consume, Constraint::None, None));
+        for (position, &old) in olds.iter().enumerate() {
+            self.bind_within(old, Use::Consume, Constraint::None, self.reach(op, position), None);
+        }
         vcc.into_iter().for_each(|mask| self.bind(mask, Use::Read, Constraint::Vcc, None));
 
         let mut results = [Source::OFF; 2];
-        let mut essential = op.is(Tag::SideEffects) || op.is(Tag::Load) || op.is(Tag::Store);
+        let mut essential = op.is(Tag::SideEffects)
+            || op.is(Tag::Load)
+            || op.is(Tag::Store)
+            || op.info().writes.contains(RegisterFile::Exec);
         for (index, (position, info)) in operands().filter(|(_, info)| info.written).enumerate() {
             let dwords = info.dwords(self.mask_dwords());
-            let bank = if info.accepts(OperandKind::Vgpr) { Bank::Vector } else { Bank::Scalar };
+            let bank = preferred_bank(info);
             let span = match destination {
-                Destination::Special(file) => {
-                    inst.operands_mut()[position] = Reg::new(file, 0, dwords).into();
+                Destination::Special(file) => Err(Reg::new(file, 0, dwords)),
+                Destination::Register(reg) => Err(reg),
+                Destination::Variables(span) => Ok(span),
+                Destination::Fresh => Ok(self.fresh(bank, dwords)),
+            };
+            let span = match span {
+                Ok(span) => span,
+                Err(reg) => {
+                    inst.operands_mut()[position] = reg.into();
                     essential = true;
                     continue;
                 }
-                Destination::Variables(span) => span,
-                Destination::Fresh => self.fresh(bank, dwords),
             };
             let is_mask = info.data == Data::LaneMask;
             // A replayed load reads its address again, and a wave of 64 writes a mask in halves.
-            let early = info.early_clobber || is_mask || (op.is(Tag::Load) && self.target.xnack());
-            let usage = match old {
-                Some(_) if index == 0 => Use::Overwrite,
+            let early = info.early_clobber
+                || is_mask
+                || op.is(Tag::Matrix)
+                || (op.is(Tag::Load) && self.target.xnack());
+            let usage = match index {
+                _ if index < olds.len() + usize::from(accumulator.is_some()) => Use::Overwrite,
                 _ if early => Use::WriteEarly,
                 _ => Use::Write,
             };
-            self.bind(
-                span,
-                usage,
-                if is_mask { Constraint::PreferVcc } else { Constraint::None },
-                Some(position),
-            );
+            let constraint = if is_mask { Constraint::PreferVcc } else { Constraint::None };
+            self.bind_within(span, usage, constraint, self.reach(op, position), Some(position));
             results[index] = span.into();
         }
         self.finish_instruction(Some(inst), first_binding, essential);
+        if loops {
+            self.close_waterfall();
+        }
         results
+    }
+
+    /// Opens a waterfall loop, and says so, if a source that must be scalar differs between lanes.
+    fn make_uniform(&mut self, op: Op, pending: &mut [Pending]) -> bool {
+        let is_scalar = |source: &&mut Pending| source.bank == Some(Bank::Scalar);
+        let varying = pending.iter_mut().filter(is_scalar).filter(|it| self.uses_vectors(it.value));
+        let varying: SmallVec<[&mut Pending; 2]> = varying.collect();
+        let key = varying.iter().find(|source| self.needs_waterfall(source.value));
+        if let Some(key) = key {
+            let mut results = op.info().operands().iter().filter(|info| info.written);
+            if results.any(|info| preferred_bank(info) == Bank::Scalar) {
+                let (role, name) = (key.info.role.name(), op.name());
+                self.fail(format!(
+                    "the `{role}` operand of `{name}` must be the same in every lane"
+                ));
+            }
+            let values: SmallVec<[Span; 2]> = varying.iter().map(|source| source.value).collect();
+            self.open_waterfall(&values);
+        }
+        let loops = key.is_some();
+        varying.into_iter().for_each(|source| source.value = self.without_keys(source.value));
+        loops
+    }
+
+    /// The position of the source that a matrix product adds to in place.
+    fn accumulator(&mut self, op: Op, pending: &mut [Pending]) -> Option<usize> {
+        let result = op.info().operands().first().filter(|_| op.is(Tag::Matrix))?;
+        let index = pending.iter().position(|source| {
+            (source.info.role, source.bank) == (Role::Src2, Some(Bank::Vector))
+                && source.value.len == result.data.dwords()
+                && !result.read
+        })?;
+        let value = pending[index].value;
+        let shares = |other: &Pending| {
+            other.position != pending[index].position
+                && self.parts_of(other.value).iter().any(|part| self.parts_of(value).contains(part))
+        };
+        if pending.iter().any(shares) {
+            pending[index].value = self.fresh(Bank::Vector, value.len);
+            self.assign(pending[index].value, value);
+        }
+        Some(pending[index].position)
+    }
+
+    fn reach(&self, op: Op, position: usize) -> Reach {
+        let (info, facts) = (&op.info().operands()[position], self.target.facts());
+        let takes_agprs = |info: &&OperandInfo| info.accepts(OperandKind::Agpr);
+        if facts.agprs == 0 || !takes_agprs(&info) {
+            return Reach::Vgprs;
+        }
+        let accumulates = op.is(Tag::Matrix) && (info.written || info.role == Role::Src2);
+        match () {
+            _ if !info.accepts(OperandKind::Vgpr) => Reach::Agprs,
+            _ if accumulates && !facts.memory_takes_agprs => Reach::Agprs,
+            _ if accumulates => Reach::Accumulator,
+            _ if op.is(Tag::Matrix) => Reach::Any,
+            // One bit picks the file of all the data.
+            _ if facts.memory_takes_agprs
+                && op.info().operands().iter().filter(takes_agprs).count() == 1 =>
+            {
+                Reach::Any
+            }
+            _ => Reach::Vgprs,
+        }
     }
 
     /// Writes a source into `inst`, or says where it has to be.
@@ -191,18 +301,12 @@ impl Selector<'_> {
                         return pending(None);
                     }
                 }
-                if info.accepts(OperandKind::Vgpr)
+                if preferred_bank(info) == Bank::Vector
                     && (self.uses_vectors(value) || !info.accepts(OperandKind::Sgpr))
                 {
                     return pending(Some(Bank::Vector));
                 }
-                let diverges = matches!(what, What::Node(id) if self.level(id) == Level::Divergent);
-                if diverges && self.uses_vectors(value) {
-                    let role = info.role.name();
-                    self.fail(format!(
-                        "the `{role}` operand of `{name}` must be the same in every lane"
-                    ));
-                } else if !info.accepts(OperandKind::Sgpr) {
+                if !info.accepts(OperandKind::Sgpr) {
                     self.fail(format!(
                         "the `{}` operand of `{name}` must be a constant",
                         info.role.name()
@@ -268,7 +372,7 @@ impl Selector<'_> {
         for (position, info) in
             inst.op.info().operands().iter().enumerate().filter(|(_, info)| info.written)
         {
-            let bank = if info.accepts(OperandKind::Vgpr) { Bank::Vector } else { Bank::Scalar };
+            let bank = preferred_bank(info);
             inst.operands_mut()[position] =
                 stand_in(bank, position, info.dwords(self.mask_dwords())).into();
         }

@@ -61,7 +61,7 @@ impl Selector<'_> {
         let locate =
             |value| entry.map_or_else(|| call_input(target, value), |entry| entry.get(value));
         let mut located = Vec::new();
-        let mut arguments = Vec::new();
+        let (mut arguments, mut reserved) = (Vec::new(), Vec::new());
         for &id in &graph.inputs {
             self.current = id;
             match graph[id].kind {
@@ -72,6 +72,7 @@ impl Selector<'_> {
                 Kind::Input(Input::Sgpr(index)) => {
                     located.push((id, whole(Reg::sgpr(index.into(), 1))))
                 }
+                Kind::Input(Input::Reserved(index)) => reserved.push((id, index)),
                 Kind::Input(Input::Entry(value)) => match locate(value) {
                     Some(location) => located.push((id, location)),
                     None => {
@@ -95,33 +96,47 @@ impl Selector<'_> {
 
         let scratch_registers = scratch.into_iter().flat_map(|(base, offset)| [base, offset]);
         let others = segment.into_iter().chain(return_address).chain(scratch_registers);
-        let arrivals = self.arrive(located.iter().map(|(_, location)| location.reg).chain(others));
+        let registers = located.iter().map(|(_, location)| location.reg).chain(others);
+        let mut arrivals = Arrivals::default();
+        self.arrive(&mut arrivals, registers.clone().filter(|reg| !reg.is_vector()));
         self.return_address = return_address.map(|reg| arrivals.source(reg));
         if let Some((base, offset)) = scratch {
             self.set_up_scratch(arrivals.source(base), arrivals.source(offset));
         }
+        // Only now could they be spilled.
+        self.arrive(&mut arrivals, registers.filter(|reg| reg.is_vector()));
         if let Some(segment) = segment {
             self.load_arguments(arrivals.source(segment), arguments);
         }
         for (id, location) in located {
-            let value = self.field(arrivals.source(location.reg), location);
+            self.current = id;
+            let mut value = self.field(arrivals.source(location.reg), location);
+            if let Some((_, offset)) = scratch
+                && graph[id].kind == Kind::Input(Input::Entry(EntryValue::ScratchDescriptor))
+            {
+                value = self.advance(value, arrivals.source(offset)).into();
+            }
             self.values[id.index()] = self.resolve(value, self.dwords_of(id));
+        }
+        for (id, index) in reserved {
+            let register = Source::new(What::Register(Reg::sgpr(index.into(), 1)));
+            self.values[id.index()] = self.resolve(register, 1);
         }
     }
 
-    fn arrive(&mut self, registers: impl Iterator<Item = Reg>) -> Arrivals {
-        let mut arrivals = Arrivals::default();
+    fn arrive(&mut self, arrivals: &mut Arrivals, registers: impl Iterator<Item = Reg>) {
         let first = self.out.bindings.len();
         for reg in registers.filter(|reg| reg.file != RegisterFile::Ttmp) {
             if arrivals.0.iter().all(|arrival| arrival.0 != reg) {
                 let span = self
                     .fresh(if reg.is_vector() { Bank::Vector } else { Bank::Scalar }, reg.dwords);
-                self.bind(span, Use::Write, Constraint::Register(reg.index as u8), None);
+                let first_var = self.out.banks.len() - usize::from(reg.dwords);
+                self.is_divergent[first_var..].fill(reg.is_vector());
+                self.bind(span, Use::Write, Constraint::Register(reg.index), None);
                 arrivals.0.push((reg, span));
             }
         }
         self.finish_instruction(None, first, true);
-        arrivals
     }
 
     fn field(&mut self, source: Source, Location { reg, low, width }: Location) -> Source {
@@ -137,20 +152,27 @@ impl Selector<'_> {
         }
     }
 
+    /// Adds to the address in the first two dwords of a value.
+    fn advance(&mut self, value: Source, bytes: Source) -> Span {
+        let value = self.resolve(value, 2);
+        let low = self.instruction(Op::SAddU32, &[value.part(0).into(), bytes]);
+        let high = self.instruction(Op::SAddcU32, &[value.part(1).into(), Source::number(0)]);
+        self.join(
+            [low, high].into_iter().chain((2..value.len).map(|index| value.part(index).into())),
+        )
+    }
+
     fn set_up_scratch(&mut self, base: Source, wave_offset: Source) {
-        let base = self.resolve(base, 2);
-        let low = self.instruction(Op::SAddU32, &[base.part(0).into(), wave_offset]);
-        let high = self.instruction(Op::SAddcU32, &[base.part(1).into(), Source::number(0)]);
+        let address = self.advance(base, wave_offset);
         let hwregs = self.target.facts().flat_scratch_hwregs;
-        for (&hwreg, half) in hwregs.iter().zip([low, high]) {
+        for (&hwreg, half) in hwregs.iter().zip([0, 1].map(|half| address.part(half).into())) {
             self.instruction(Op::SSetregB32, &[Source::number(hwreg.into()), half]);
         }
         if hwregs.is_empty() {
-            let address = self.join([low, high].into_iter()).into();
             self.instruction_to(
                 Destination::Special(RegisterFile::FlatScratch),
                 Op::SMovB64,
-                &[address],
+                &[address.into()],
             );
         }
     }
@@ -203,7 +225,7 @@ impl Selector<'_> {
         for (register, result) in (0..).zip(results) {
             self.bind(result, Use::Read, Constraint::Register(register), None);
         }
-        let home = Constraint::Register(self.target.facts().return_address_sgpr as u8);
+        let home = Constraint::Register(self.target.facts().return_address_sgpr as u16);
         self.bind(return_address, Use::Read, home, Some(0));
         self.finish_instruction(Some(Inst::new(Op::SSetpcB64, &[])), first, true);
     }

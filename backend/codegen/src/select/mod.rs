@@ -3,6 +3,8 @@
 //! Nodes are selected in order, mostly by the described patterns. A pattern may take in the nodes
 //! that compute its operands; their own instructions are removed later if nothing else reads them.
 
+mod assembly;
+mod calls;
 mod control;
 mod emit;
 mod entry;
@@ -10,6 +12,7 @@ mod memory;
 mod patterns;
 mod sources;
 mod special;
+mod waterfall;
 
 use gfxc_ir::{Error, Result, Shape};
 use gfxc_mc::object::{EntryState, FloatModes};
@@ -20,7 +23,8 @@ use rustc_hash::FxHashMap;
 
 pub use self::memory::offset_fits;
 use self::sources::{Part, Source, Span};
-use crate::graph::{Graph, Id, Kind, Size};
+use self::waterfall::Waterfall;
+use crate::graph::{Graph, Id, Kind, Opaque, Size};
 use crate::machine::{self, Bank};
 use crate::route::Stop;
 use crate::uniformity::{Level, Uniformity};
@@ -35,6 +39,8 @@ pub struct Setting<'a> {
     pub uniformity: &'a Uniformity,
     /// `None` unless it is a kernel.
     pub entry: Option<&'a EntryState>,
+    /// Whether the stack and frame pointers are in use.
+    pub has_stack: bool,
 }
 
 struct Selector<'a> {
@@ -44,7 +50,14 @@ struct Selector<'a> {
     shape: &'a Shape,
     levels: &'a [Level],
     stops: &'a [Stop],
+    looping: &'a [Id],
     out: machine::Function,
+    /// By variable: whether it is a vector whose lanes may differ.
+    is_divergent: Vec<bool>,
+    /// By label: the machine block that it stands for. Exits hold labels until all are placed.
+    labels: Vec<u32>,
+    /// The loops round the current instruction, outermost first.
+    waterfalls: Vec<Waterfall>,
     parts: Vec<Part>,
     /// By node: where its parts are.
     values: Vec<Span>,
@@ -54,12 +67,13 @@ struct Selector<'a> {
     current: Id,
     /// `None` in a kernel.
     return_address: Option<Source>,
+    has_stack: bool,
     /// The first error. Selection runs on after it, so that patterns need not check.
     error: Option<Error>,
 }
 
 pub fn select(setting: Setting) -> Result<machine::Function> {
-    let Setting { target, modes, graph, shape, uniformity, entry } = setting;
+    let Setting { target, modes, graph, shape, uniformity, entry, has_stack } = setting;
     let mut selector = Selector {
         target,
         modes,
@@ -67,12 +81,17 @@ pub fn select(setting: Setting) -> Result<machine::Function> {
         shape,
         levels: &uniformity.levels,
         stops: &uniformity.stops,
+        looping: &uniformity.looping,
         out: machine::Function::default(),
+        is_divergent: Vec::new(),
+        labels: vec![0; 2 * graph.blocks.len()],
+        waterfalls: Vec::new(),
         parts: Vec::with_capacity(graph.nodes.len()),
         values: vec![Span::default(); graph.nodes.len()],
         copies: FxHashMap::default(),
         current: Id(0),
         return_address: None,
+        has_stack,
         error: None,
     };
     selector.out.instructions.reserve(graph.nodes.len());
@@ -107,6 +126,7 @@ impl Selector<'_> {
         let live =
             (0..).map(Id).zip(&self.graph.is_live).filter_map(|(id, &live)| live.then_some(id));
         for id in live {
+            self.current = id;
             let (node, dwords) = (&self.graph[id], self.dwords_of(id));
             let is_mask = node.size == Size::Mask;
             self.values[id.index()] = match node.kind {
@@ -132,6 +152,12 @@ impl Selector<'_> {
             Kind::Operation(IrOp::PreferScalar, _) => {
                 self.in_bank(operands[0].into(), 1, Bank::Scalar).into()
             }
+            Kind::Operation(IrOp::FirstLane, _)
+                if let Some(scalar) =
+                    self.on_this_trip(self.parts_of(self.values[operands[0].index()])[0]) =>
+            {
+                self.store(&[scalar]).into()
+            }
             Kind::Operation(op, ty) => self.operation(op, ty, operands),
             Kind::Extract(index) => self.values[operands[0].index()].part(index).into(),
             Kind::Tuple => self.join(operands.iter().map(|&operand| operand.into())).into(),
@@ -140,11 +166,21 @@ impl Selector<'_> {
                 self.instruction(Op::VCndmaskB32, &choices)
             }
             Kind::Escape => {
-                self.in_bank(operands[0].into(), self.dwords_of(id), Bank::Vector).into()
+                let copy = self.fresh(Bank::Vector, self.dwords_of(id));
+                let value = self.values[operands[0].index()];
+                (0..copy.len).for_each(|index| self.set(copy.part(index), value.part(index)));
+                copy.into()
             }
             Kind::Symbol { index, is_external } => self.symbol(index, is_external),
             Kind::Access(index) => self.access(&self.graph.accesses[index as usize], operands),
-            Kind::Opaque(_) => return self.fail("this is not supported"),
+            Kind::Opaque(Opaque::WaterfallBegin) => return self.begin_region(id),
+            Kind::Opaque(Opaque::WaterfallFinish { .. }) => return self.finish_region(operands[0]),
+            Kind::Opaque(Opaque::ReadStack) => self.read_stack(),
+            Kind::Opaque(Opaque::WriteStack) => return self.write_stack(operands[0]),
+            Kind::Opaque(Opaque::Call(index)) => {
+                self.call(&self.graph.calls[index as usize], operands)
+            }
+            Kind::Opaque(Opaque::Assembly(index)) => self.assembly(index, operands),
             Kind::Sequence(index) => return self.verbatim(&self.graph.sequences[index as usize]),
         };
         self.values[id.index()] = self.resolve(source, self.dwords_of(id));

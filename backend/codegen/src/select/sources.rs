@@ -8,6 +8,7 @@ use super::Selector;
 use super::emit::Destination;
 use crate::graph::{Id, Kind, Size};
 use crate::machine::{Bank, Var};
+use crate::uniformity::Level;
 
 /// One dword of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -80,7 +81,7 @@ impl Selector<'_> {
         &self.parts[span.start as usize..][..span.len.into()]
     }
 
-    fn store(&mut self, parts: &[Part]) -> Span {
+    pub(super) fn store(&mut self, parts: &[Part]) -> Span {
         self.parts.extend_from_slice(parts);
         Span { start: (self.parts.len() - parts.len()) as u32, len: parts.len() as u8 }
     }
@@ -88,6 +89,9 @@ impl Selector<'_> {
     pub(super) fn fresh(&mut self, bank: Bank, dwords: u8) -> Span {
         let start = self.parts.len() as u32;
         self.parts.extend((0..dwords).map(|_| Part::Var(self.out.new_var(bank))));
+        let diverges = bank == Bank::Vector
+            && self.levels.get(self.current.index()) == Some(&Level::Divergent);
+        self.is_divergent.resize(self.out.banks.len(), diverges);
         Span { start, len: dwords }
     }
 
@@ -165,6 +169,7 @@ impl Selector<'_> {
                 Some(known) => known,
                 None => {
                     let copy = self.fresh(bank, 1);
+                    self.is_divergent[self.out.banks.len() - 1] = false;
                     self.set(copy, span.part(index));
                     let copy = self.parts_of(copy)[0];
                     self.copies.insert((part, bank), copy);

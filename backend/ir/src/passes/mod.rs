@@ -16,11 +16,13 @@ mod shape;
 mod simplify;
 mod switches;
 mod tidy;
+mod waterfall;
 
 use crate::*;
 pub use atomics::{AtomicReach, AtomicSupport, AtomicUpdate};
 pub use inline::Inlining;
 use intrinsics::Intrinsics;
+pub use waterfall::WaterfallRole;
 
 /// Brings a verified module into the form that code generation takes. After an error the module is of no use.
 ///
@@ -33,6 +35,9 @@ use intrinsics::Intrinsics;
 /// - Atomic updates are those that the target has an instruction for.
 /// - Blocks are ordered as [`Shape`] describes. A loop with no exit gets one, which a `br i1 true` never takes.
 pub fn prepare(module: &mut Module, atomics: AtomicSupport, inlining: Inlining) -> Result<()> {
+    if waterfall::is_used(module) {
+        for_each_body(module, waterfall::delimit)?;
+    }
     let mut intrinsics = Intrinsics::new(module);
     let with_expressions = tidy::constants_with_expressions(module);
     reachable::localize_kernel_bodies(module);

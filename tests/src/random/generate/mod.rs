@@ -40,6 +40,9 @@ pub enum Feature {
     WideAccesses,
     HiddenArguments,
     Spills,
+    Calls,
+    Waterfalls,
+    Assembly,
 }
 
 /// How much a value may differ between the work-items of a group.
@@ -116,7 +119,9 @@ pub fn generate(seed: u64, without: &[Feature]) -> Program {
     let mut features = Feature::value_variants().to_vec();
     features.retain(|feature| {
         let chance = match feature {
-            Feature::Spills => 12,
+            Feature::Spills => 15,
+            Feature::Calls | Feature::Waterfalls => 20,
+            Feature::Assembly => 0,
             Feature::Branches | Feature::Loops => 85,
             _ => 55,
         };
@@ -136,6 +141,7 @@ pub fn generate(seed: u64, without: &[Feature]) -> Program {
         shape,
         max_group_size: [shape.group_size(), 256, 1024][rng.usize(..3)].max(shape.group_size()),
         restrict: rng.bool(),
+        disguises: features.clone(),
         parameters: Vec::new(),
         scalars: Vec::new(),
         arrays: Vec::new(),

@@ -1,5 +1,10 @@
 //! Writes a program as LLVM IR. Variables are `alloca`s, which the compiler promotes.
 
+mod disguise;
+
+use fastrand::Rng;
+
+use super::Feature;
 use super::program::{
     Array, Case, Expr, Id, KERNEL_NAME, Label, Loop, MAX_ACCESS, Node, Op, Parameter, Program,
     Sign, Space, Stmt, Type,
@@ -7,11 +12,28 @@ use super::program::{
 use super::walk::{Usage, used};
 
 impl Program {
+    /// Only what LLVM can compile too.
     pub fn to_ir(&self) -> String {
-        let mut writer =
-            Writer { program: self, text: String::new(), block: String::new(), names: 0 };
+        self.write_ir(&[])
+    }
+
+    /// Some operations take roundabout ways to their results.
+    pub fn to_disguised_ir(&self) -> String {
+        self.write_ir(&self.disguises)
+    }
+
+    fn write_ir(&self, disguises: &[Feature]) -> String {
+        let mut writer = Writer {
+            program: self,
+            text: String::new(),
+            functions: String::new(),
+            block: String::new(),
+            names: 0,
+            disguises,
+            rng: Rng::with_seed(self.variables.len() as u64),
+        };
         writer.module();
-        writer.text
+        writer.text + &writer.functions
     }
 }
 
@@ -21,6 +43,10 @@ struct Writer<'a> {
     /// The open block; empty after a terminator.
     block: String,
     names: usize,
+    /// Those that the kernel calls.
+    functions: String,
+    disguises: &'a [Feature],
+    rng: Rng,
 }
 
 impl Writer<'_> {
@@ -47,6 +73,10 @@ impl Writer<'_> {
             Parameter::Buffer(array) => format!("ptr addrspace(1) {noalias}%a{array}"),
         }));
         self.text += &format!("define amdgpu_kernel void @{KERNEL_NAME}({parameters}) #0 {{\n");
+        if self.outlines_body() {
+            self.text += &format!("  call void @body({parameters})\n  ret void\n}}\n");
+            self.text += &format!("define internal void @body({parameters}) noinline #0 {{\n");
+        }
         self.enter("entry");
         self.prologue(&usage);
         self.body(&program.body);
@@ -62,10 +92,13 @@ impl Writer<'_> {
             self.line(format!("%v{number} = alloca {}, addrspace(5)", name(ty)));
             self.assign(number, &constant(ty, 0));
         }
+        // The disguises use these.
+        let disguises = std::mem::take(&mut self.disguises);
         for (name, id) in [("local", program.local_id()), ("global", program.global_id())] {
             let id = self.value(&id);
             self.line(format!("%{name} = add i32 {id}, 0"));
         }
+        self.disguises = disguises;
         for (number, array) in used(&program.arrays, &usage.arrays) {
             let (ty, alignment) = (array_type(array), array.ty.bytes() * MAX_ACCESS);
             if array.space == Space::Private {
@@ -276,10 +309,7 @@ impl Writer<'_> {
             Node::Apply(Op::Choose) => self.choose(&operands[0], [&operands[1], &operands[2]]),
             Node::Apply(Op::AndThen) => self.choose(&operands[0], [&operands[1], &truth(0)]),
             Node::Apply(Op::OrElse) => self.choose(&operands[0], [&truth(1), &operands[1]]),
-            Node::Apply(op) => {
-                let values: Vec<_> = operands.iter().map(|operand| self.value(operand)).collect();
-                self.compute(instruction(op, expr, &values))
-            }
+            Node::Apply(op) => self.apply(op, expr),
         }
     }
 

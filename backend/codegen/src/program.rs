@@ -1,0 +1,81 @@
+//! Compiles a module's functions: callees first, since a caller passes only what they need.
+
+use std::cmp::Reverse;
+
+use gfxc_ir::{Error, Module, Result};
+use gfxc_mc::object::{self, Definition};
+use gfxc_targets::{RegisterUse, Target};
+
+use crate::call_graph::{CallGraph, Usages, is_emitted};
+use crate::function::{self, Surroundings};
+use crate::properties::Properties;
+use crate::symbols::{SymbolTable, object_symbol};
+use crate::{Options, lds};
+
+pub fn compile(module: &Module, target: &Target, options: &Options) -> Result<object::Module> {
+    let (symbols, data) = SymbolTable::of(module)?;
+    let calls = CallGraph::of(module);
+    let properties = properties(module, &calls, target, options)?;
+    let layouts = lds::lay_out(module, &calls, target)?;
+    let mut usages = Usages(vec![None; module.functions.len()]);
+    let mut definitions = vec![Definition::ExternalFunction; module.functions.len()];
+    let mut callable_registers = RegisterUse::default();
+
+    let kernels = (0..).zip(&module.functions).filter(|it| it.1.is_kernel()).map(|it| it.0);
+    for index in calls.callees_first().into_iter().chain(kernels).map(|index| index as usize) {
+        let (function, lds) = (&module.functions[index], &layouts[index]);
+        let Some(properties) = &properties[index] else { continue };
+        let surroundings =
+            Surroundings { module, symbols: &symbols, lds, usages: &usages, callable_registers };
+        let (compiled, usage) = function::compile(function, properties, surroundings)?;
+        definitions[index] = Definition::Function(compiled);
+        if !function.is_kernel() {
+            usages.0[index] = Some(usage);
+            callable_registers = callable_registers.max(usage.registers);
+        }
+    }
+    let functions = module.functions.iter().zip(definitions).map(|(function, definition)| {
+        let linkage = (function.linkage, function.visibility);
+        object_symbol(module, (function.name, function.offset), linkage, definition)
+    });
+    let symbols = data.into_iter().chain(functions).collect();
+    Ok(object::Module { symbols, ..object::Module::new(*target) })
+}
+
+/// By function. Each is made fit for the largest workgroup of any that calls it.
+fn properties(
+    module: &Module,
+    calls: &CallGraph,
+    target: &Target,
+    options: &Options,
+) -> Result<Vec<Option<Properties>>> {
+    let own =
+        |function| is_emitted(function).then(|| Properties::of(module, function, target, options));
+    let mut all: Vec<_> =
+        module.functions.iter().map(|it| own(it).transpose()).collect::<Result<_>>()?;
+    let summary = |(index, it): (u32, &Option<Properties>)| {
+        it.as_ref().map(|it| (Reverse(it.max_workgroup_size), it.target.wave_size(), index))
+    };
+    let mut roots: Vec<_> = (0..).zip(&all).filter_map(summary).collect();
+    roots.sort_unstable();
+    let mut marks = calls.blank_marks();
+    for &(Reverse(size), _, root) in &roots {
+        calls.walk(root, (&mut marks, 0), |reached| {
+            if let Some(callee) = all[reached as usize].as_mut().filter(|_| reached != root) {
+                (callee.max_workgroup_size, callee.required_workgroup_size) = (size, None);
+            }
+        });
+    }
+    for &(_, wave_size, caller) in &roots {
+        let differs = |callee: &&u32| {
+            let callee = all.get(**callee as usize).and_then(Option::as_ref);
+            callee.is_some_and(|callee| callee.target.wave_size() != wave_size)
+        };
+        if let Some(&callee) = calls.callees(caller).iter().find(differs) {
+            let name = module.display_name(module.functions[callee as usize].name);
+            let message = format!("this function calls `{name}`, which has another wave size");
+            return Err(Error::new(module.functions[caller as usize].offset, message));
+        }
+    }
+    Ok(all)
+}
