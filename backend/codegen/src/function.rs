@@ -1,8 +1,8 @@
 //! Takes one function through every pass.
 
 use gfxc_ir::{Error, Function, Module, Result};
+use gfxc_mc::Code;
 use gfxc_mc::object::{self, EntryState, Kernel, registers_used};
-use gfxc_mc::{Code, choose_form};
 use gfxc_sync::FunctionKind;
 use gfxc_targets::{EntryValue, RegisterUse, Target};
 
@@ -16,7 +16,7 @@ use crate::machine::Bank;
 use crate::properties::Properties;
 use crate::symbols::SymbolTable;
 use crate::uniformity::Uniformity;
-use crate::{budget, dead_code, frame, layout, lower, select, uniformity};
+use crate::{budget, dead_code, frame, layout, lower, pages, select, uniformity};
 
 /// What a function needs to know of the rest of its module.
 #[derive(Clone, Copy)]
@@ -60,10 +60,8 @@ pub fn compile(
     let [sgpr_spills, vgpr_spills] = allocated.allocation.slots;
     let frame_bytes = frame::wrap(&target, &mut allocated, &job.terms());
     usage.stack_bytes = usage.stack_bytes.saturating_add(frame_bytes);
-    let code = job.finish(allocated)?;
-    if entry.is_none() {
-        usage.registers = usage.registers.max(registers_used(&code));
-    }
+    let (code, registers) = job.finish(allocated)?;
+    usage.registers = usage.registers.max(registers);
     let kernel = entry.map(|entry| Kernel {
         hidden_arguments: lowered
             .reads_hidden_arguments
@@ -109,7 +107,7 @@ fn entry_state(target: &Target, usage: &Usage, uses_scratch: bool) -> EntryState
 fn callees_registers(properties: &Properties, usage: &Usage, callable: RegisterUse) -> RegisterUse {
     let (target, size) = (&properties.target, properties.max_workgroup_size);
     if !usage.calls_outside {
-        return if usage.recurses { callable } else { usage.registers };
+        return if usage.recurses { callable.max(usage.registers) } else { usage.registers };
     }
     let (facts, total) = (target.facts(), target.vgpr_budget(target.min_waves_for_workgroup(size)));
     let (vgprs, agprs) = match facts.agpr_offset_granule {
@@ -171,7 +169,7 @@ impl Job<'_> {
         })
     }
 
-    fn finish(&self, allocated: Allocated) -> Result<Code> {
+    fn finish(&self, allocated: Allocated) -> Result<(Code, RegisterUse)> {
         let target = &self.properties.target;
         let mut code = layout::lay_out(allocated.allocation.blocks, |placed| {
             let origin = self.lowered.graph.assembly[placed.index as usize].origin;
@@ -184,13 +182,17 @@ impl Job<'_> {
             .flat_map(|block| &mut block.insts)
             .filter(|inst| inst.form.is_none())
         {
-            choose_form(target, inst).map_err(|refusal| {
+            pages::choose_paged_form(target, inst).map_err(|refusal| {
                 self.error(format!("cannot encode `{}`: {refusal}", inst.op.name()))
             })?;
         }
         let kind =
             if self.function.is_kernel() { FunctionKind::Kernel } else { FunctionKind::Callable };
         gfxc_sync::synchronize(target, &mut code, kind);
-        Ok(code)
+        let registers = registers_used(&code);
+        if registers.vgprs > target.facts().vgprs {
+            pages::switch_pages(target, &mut code, kind);
+        }
+        Ok((code, registers))
     }
 }

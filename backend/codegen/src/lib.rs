@@ -19,6 +19,7 @@ mod limits;
 mod lists;
 mod lower;
 mod machine;
+mod pages;
 mod program;
 mod properties;
 mod route;

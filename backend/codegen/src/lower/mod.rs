@@ -21,8 +21,8 @@ mod memory;
 mod memory_calls;
 mod reductions;
 mod signature;
-mod transfers;
 mod stack;
+mod transfers;
 mod values;
 mod waterfall;
 

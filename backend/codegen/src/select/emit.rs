@@ -247,7 +247,7 @@ impl Selector<'_> {
         let (info, facts) = (&op.info().operands()[position], self.target.facts());
         let takes_agprs = |info: &&OperandInfo| info.accepts(OperandKind::Agpr);
         if facts.agprs == 0 || !takes_agprs(&info) {
-            return Reach::Vgprs;
+            return if info.msb_pair.is_some() { Reach::Vgprs } else { Reach::LowVgprs };
         }
         let accumulates = op.is(Tag::Matrix) && (info.written || info.role == Role::Src2);
         match () {
