@@ -16,7 +16,7 @@ use crate::machine::Bank;
 use crate::properties::Properties;
 use crate::symbols::SymbolTable;
 use crate::uniformity::Uniformity;
-use crate::{budget, dead_code, frame, layout, lower, pages, select, uniformity};
+use crate::{assembly, budget, dead_code, frame, layout, lower, pages, select, uniformity};
 
 /// What a function needs to know of the rest of its module.
 #[derive(Clone, Copy)]
@@ -171,10 +171,11 @@ impl Job<'_> {
 
     fn finish(&self, allocated: Allocated) -> Result<(Code, RegisterUse)> {
         let target = &self.properties.target;
+        let mut expanded = 0;
         let mut code = layout::lay_out(allocated.allocation.blocks, |placed| {
-            let origin = self.lowered.graph.assembly[placed.index as usize].origin;
-            let _ = &placed.registers;
-            Err(Error::new(origin, "inline assembly is not supported"))
+            expanded += 1;
+            let text = &self.lowered.graph.assembly[placed.index as usize];
+            assembly::expand(target, text, placed, expanded)
         })?;
         for inst in code
             .blocks

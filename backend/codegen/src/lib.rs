@@ -7,6 +7,7 @@
 //! `program` takes a module's functions in turn.
 
 mod allocate;
+mod assembly;
 mod budget;
 mod call_graph;
 mod dead_code;

@@ -120,8 +120,7 @@ pub fn generate(seed: u64, without: &[Feature]) -> Program {
     features.retain(|feature| {
         let chance = match feature {
             Feature::Spills => 15,
-            Feature::Calls | Feature::Waterfalls => 20,
-            Feature::Assembly => 0,
+            Feature::Calls | Feature::Waterfalls | Feature::Assembly => 20,
             Feature::Branches | Feature::Loops => 85,
             _ => 55,
         };
