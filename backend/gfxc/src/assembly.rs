@@ -37,6 +37,7 @@ fn assemble_bytes(text: &[u8], options: &Options) -> Result<Vec<u8>, Error> {
         features: options.features.clone(),
         include_dirs: options.include_dirs.clone(),
         symbols: options.symbols.clone(),
+        for_linker: options.emit == Emit::Relocatable,
         ..assembler::Options::default()
     };
     let assembled = assembler::assemble(Path::new(""), text, &own);

@@ -177,7 +177,12 @@ impl<'a> Assembler<'a> {
                 let (symbol, base) = anchor.map_err(|fault| self.explain(fault))?;
                 let relocation =
                     Relocation { offset, kind, symbol, addend: addend.wrapping_add_unsigned(base) };
-                self.sections.all[section as usize].relocations.push(relocation);
+                let section = &mut self.sections.all[section as usize];
+                section.relocations.push(relocation);
+                if kind == Rel16 {
+                    // Until it is linked, it leads to itself.
+                    section.bytes[offset as usize..][..2].fill(0xff);
+                }
                 Ok(Some(symbol))
             }
         }
@@ -202,7 +207,9 @@ impl<'a> Assembler<'a> {
         };
         let relocation = |kind| Ok(Resolution::Relocation(kind, symbol, sum.constant));
         match (fixup.field, self.distance(&sum, fixup.place), sum.minus, sum.specifier) {
-            (Field::Branch, Some(bytes), ..) => self.branch(bytes).map(Resolution::Value),
+            (Field::Branch, Some(bytes), ..) if is_local || !self.options.for_linker => {
+                self.branch(bytes).map(Resolution::Value)
+            }
             (Field::Branch, _, None, None)
                 if is_local && self.symbols.meaning(symbol) == Meaning::Undefined =>
             {

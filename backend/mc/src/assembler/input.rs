@@ -158,6 +158,8 @@ pub(super) struct Frame<'a> {
 pub(super) struct Input<'a> {
     pub frames: Vec<Frame<'a>>,
     pub files: Vec<PathBuf>,
+    /// The whole of each file.
+    pub texts: Vec<Line<'a>>,
     /// What is left of [`MAX_ADDED_BYTES`].
     pub budget: usize,
 }
@@ -165,8 +167,9 @@ pub(super) struct Input<'a> {
 impl<'a> Input<'a> {
     pub fn new(name: &Path, text: &'a [u8]) -> Input<'a> {
         let rest = Line::whole(Text::Given(text), 0);
+        let (files, texts) = (vec![name.to_owned()], vec![rest.clone()]);
         let main = Frame { rest, kind: Kind::File, caller: None, conditions: 0 };
-        Input { frames: vec![main], files: vec![name.to_owned()], budget: MAX_ADDED_BYTES }
+        Input { frames: vec![main], files, texts, budget: MAX_ADDED_BYTES }
     }
 
     pub fn stop(&mut self) {
@@ -247,12 +250,14 @@ impl<'a> Assembler<'a> {
         let start = lexer.offset();
         let (path, text) = self.read_file(line, lexer)?;
         expect_end(lexer)?;
-        let files = &mut self.input.files;
+        let Input { files, texts, .. } = &mut self.input;
         let file = files.iter().position(|known| *known == path).unwrap_or_else(|| {
+            texts.push(Line::whole(Text::Made(text.into()), files.len() as u32));
             files.push(path);
             files.len() - 1
         });
-        self.enter(Line::whole(Text::Made(text.into()), file as u32), Kind::File, line, start)
+        let text = texts[file].clone();
+        self.enter(text, Kind::File, line, start)
     }
 
     /// Reads the file that a string names, from one of the folders or from that of `line`.

@@ -12,17 +12,8 @@ use crate::{Encoded, Packet, Value, encode_packet};
 
 impl<'a> Assembler<'a> {
     pub(super) fn instruction(&mut self, line: &Line<'a>, start: usize) -> Step {
-        let here = self.sections.here();
         if self.options.listing {
-            self.listing.push(Listed {
-                section: here.section as usize,
-                offset: here.offset,
-                size: 0,
-                file: line.file as usize,
-                line: line.number,
-                span: line.range.start + start..line.range.end,
-                expanded: line.expanded,
-            });
+            self.listing.push(Listed::new(self.sections.here(), line, start));
         }
         let (packet, encoded) = self.translate(line, start)?;
         self.sections.require_contents(start)?;

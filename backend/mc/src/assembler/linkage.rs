@@ -11,7 +11,7 @@ use crate::object::{Home, Linkage, MAX_DATA, ObjectSymbol};
 use crate::text::Lexer;
 
 /// The assembler's own symbols, which an object does not list.
-const PREDEFINED_PREFIXES: [&[u8]; 2] = [b".amdgcn.", b".option."];
+const PREDEFINED_PREFIX: &[u8] = b".amdgcn.";
 
 #[derive(Clone, Default)]
 pub(super) struct Attributes<'a> {
@@ -162,8 +162,7 @@ impl<'a> Assembler<'a> {
                 .attributes
                 .get(&id)
                 .is_some_and(|it| it.linkage.is_some_and(|it| it != Linkage::Local));
-            let is_predefined =
-                PREDEFINED_PREFIXES.iter().any(|prefix| self.symbols.name(id).starts_with(prefix));
+            let is_predefined = self.symbols.name(id).starts_with(PREDEFINED_PREFIX);
             if is_exported || !(self.symbols.is_temporary(id) || is_predefined) {
                 match self.object_symbol(id) {
                     Ok(symbol)

@@ -14,12 +14,12 @@ mod fragment;
 mod input;
 mod instruction;
 mod linkage;
+mod listing;
 mod macros;
 mod metadata;
 mod processor;
 mod sections;
 
-use std::ops::Range;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
 
@@ -29,6 +29,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub(crate) use descriptor::directives_of;
 pub use diagnostic::{Diagnostic, Severity};
 pub use fragment::{Fragment, Item, fragment};
+pub use listing::Listed;
 pub(crate) use metadata::can_be_written;
 pub(crate) use processor::VERSIONS;
 pub(crate) use sections::ADDRESS_PREFIX;
@@ -60,6 +61,8 @@ pub struct Options {
     pub listing: bool,
     /// Whether to read on after any number of errors.
     pub keep_going: bool,
+    /// Whether a branch to a global symbol is left to a linker, as `llvm-mc` leaves it.
+    pub for_linker: bool,
 }
 
 pub struct Assembled {
@@ -78,22 +81,6 @@ pub struct Assembled {
     references: FxHashMap<usize, Diagnostic>,
 }
 
-/// Where an instruction is, in the object and in the text.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Listed {
-    pub section: usize,
-    pub offset: u64,
-    /// Zero if it is in error.
-    pub size: u8,
-    /// An index into [`Assembled::files`]. For an expansion, the place in the body.
-    pub file: usize,
-    pub line: u32,
-    /// From its mnemonic to the end of its line, in the bytes of the file, unless it is `expanded`.
-    pub span: Range<usize>,
-    /// Whether it came from a macro or a repetition.
-    pub expanded: bool,
-}
-
 impl Assembled {
     pub fn errors(&self) -> impl Iterator<Item = &Diagnostic> {
         self.diagnostics.iter().filter(|found| found.severity == Severity::Error)
@@ -106,23 +93,6 @@ impl Assembled {
             let place = place.unwrap_or_else(|| Diagnostic::about(&self.files[0]));
             Box::new(Diagnostic { message: error.message, ..place })
         })
-    }
-
-    /// For each instruction of the listing, a line with its bytes in hexadecimal, or `error`.
-    pub fn hex(&self) -> String {
-        let mut out = String::with_capacity(17 * self.listing.len());
-        for listed in &self.listing {
-            if listed.size == 0 {
-                out.push_str("error");
-            } else {
-                let bytes = &self.object.sections[listed.section].bytes[listed.offset as usize..];
-                let digits =
-                    bytes[..listed.size.into()].iter().flat_map(|byte| [byte >> 4, byte & 15]);
-                out.extend(digits.filter_map(|digit| char::from_digit(digit.into(), 16)));
-            }
-            out.push('\n');
-        }
-        out
     }
 }
 
@@ -316,6 +286,7 @@ impl<'a> Assembler<'a> {
             self.require_processor_at_end();
             self.write_descriptors();
             self.place_sections();
+            self.trace_expansions();
             let mut table = self.symbol_table();
             references = self.apply_fixups(&mut table);
             object.symbols = table.symbols;

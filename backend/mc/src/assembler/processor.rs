@@ -127,19 +127,12 @@ impl Assembler<'_> {
         let digit =
             |index| rest.chars().nth(index).and_then(|digit| digit.to_digit(16)).unwrap_or(0);
         let parts = [
-            (
-                ".amdgcn.gfx_generation_number",
-                ".option.machine_version_major",
-                major.parse().unwrap_or(0),
-            ),
-            (".amdgcn.gfx_generation_minor", ".option.machine_version_minor", digit(0)),
-            (".amdgcn.gfx_generation_stepping", ".option.machine_version_stepping", digit(1)),
+            (".amdgcn.gfx_generation_number", major.parse().unwrap_or(0)),
+            (".amdgcn.gfx_generation_minor", digit(0)),
+            (".amdgcn.gfx_generation_stepping", digit(1)),
         ];
-        for (name, older_name, value) in parts {
-            for name in [name, older_name] {
-                self.symbols
-                    .assign(self.symbols.intern(name.as_bytes()), Expr::Known(value.into()));
-            }
+        for (name, value) in parts {
+            self.symbols.assign(self.symbols.intern(name.as_bytes()), Expr::Known(value.into()));
         }
     }
 

@@ -5,7 +5,7 @@ use gfxc_targets::{DescriptorValue, Target};
 use object::elf;
 
 use super::{DESCRIPTOR_SUFFIX, Descriptor, Object, Relocation, RelocationKind, Section};
-use crate::{Packet, decode};
+use crate::{Operand, Packet, decode};
 
 const WORD: usize = 4;
 
@@ -120,10 +120,26 @@ impl Object {
                 target = own.unwrap_or(target);
             }
             let end = starts.peek().map_or(u64::MAX, |start| start.0).min(bytes.len() as u64);
-            let decoded = (offset < end)
+            let mut decoded = (offset < end)
                 .then(|| Decoded::new(&target, &bytes[offset as usize..end as usize], offset))?;
             offset += u64::from(decoded.size);
+            self.link_branch(section, &mut decoded);
             Some(decoded)
         })
+    }
+
+    /// Gives a branch its true distance, if a relocation leads it elsewhere in the same section.
+    fn link_branch(&self, section: usize, decoded: &mut Decoded) -> Option<()> {
+        let branch = &mut decoded.packet.as_mut()?.first;
+        let position = branch.op.info().position(Role::Target)?;
+        let found =
+            self.sections[section].relocations_in(decoded.offset..decoded.offset + 1).first()?;
+        let symbol =
+            Some(&self.symbols[found.symbol]).filter(|symbol| symbol.section() == Some(section))?;
+        let bytes =
+            symbol.offset.wrapping_add_signed(found.addend).wrapping_sub(decoded.offset) as i64;
+        let words = i16::try_from(bytes / WORD as i64 - 1).ok()?;
+        branch.operands_mut()[position] = Operand::constant((words as u16).into());
+        Some(())
     }
 }

@@ -172,7 +172,12 @@ pub fn asm(asm: &Asm) -> Result<(), Failure> {
     if files::is_standard(output) && !is_hex && io::stdout().is_terminal() {
         return Err(Failure::usage("not writing an object to a terminal; try `--emit hex`"));
     }
-    let options = Options { listing: is_hex, keep_going: is_hex, ..asm.assembly.options()? };
+    let options = Options {
+        listing: is_hex,
+        keep_going: is_hex,
+        for_linker: asm.emit == Kind::Obj,
+        ..asm.assembly.options()?
+    };
     let assembled = assembler::assemble(&asm.input, &files::read(&asm.input)?, &options);
     assembled.files.iter().try_for_each(|input| check_distinct(input, output))?;
     if is_hex && assembled.complete && !assembled.lacks_processor {
