@@ -16,7 +16,9 @@ use crate::machine::Bank;
 use crate::properties::Properties;
 use crate::symbols::SymbolTable;
 use crate::uniformity::Uniformity;
-use crate::{assembly, budget, dead_code, frame, layout, lower, pages, select, uniformity};
+use crate::{
+    assembly, budget, dead_code, frame, layout, lower, optimize, pages, polish, select, uniformity,
+};
 
 /// What a function needs to know of the rest of its module.
 #[derive(Clone, Copy)]
@@ -39,9 +41,24 @@ pub fn compile(
     let mut lowered = lower::lower(function, properties, surroundings)?;
     lowered.graph.prune(&function.shape);
     if properties.optimizes {
-        lowered.graph.lift_loads();
+        optimize::before_uniformity(
+            &target,
+            &mut lowered.graph,
+            &function.shape,
+            function.is_kernel(),
+        );
     }
-    let uniformity = uniformity::analyse(&target, &mut lowered.graph, &function.shape);
+    let mut uniformity = uniformity::analyse(&target, &mut lowered.graph, &function.shape);
+    if properties.optimizes {
+        let (graph, levels) = (&mut lowered.graph, &mut uniformity.levels);
+        optimize::after_uniformity(
+            &target,
+            graph,
+            &function.shape,
+            levels,
+            properties.max_workgroup_size,
+        );
+    }
     let job = Job { function, properties, lowered: &lowered, uniformity };
 
     let mut usage = usage_of(&lowered);
@@ -189,10 +206,19 @@ impl Job<'_> {
         }
         let kind =
             if self.function.is_kernel() { FunctionKind::Kernel } else { FunctionKind::Callable };
-        gfxc_sync::synchronize(target, &mut code, kind);
         let registers = registers_used(&code);
-        if registers.vgprs > target.facts().vgprs {
+        let is_paged = registers.vgprs > target.facts().vgprs;
+        // Inline assembly may count its own instructions and bytes.
+        let polishes = self.properties.optimizes && self.lowered.graph.assembly.is_empty();
+        if polishes && !is_paged {
+            polish::before_waits(target, &mut code);
+        }
+        gfxc_sync::synchronize(target, &mut code, kind);
+        if is_paged {
             pages::switch_pages(target, &mut code, kind);
+        }
+        if polishes {
+            polish::add_hints(target, &mut code);
         }
         Ok((code, registers))
     }

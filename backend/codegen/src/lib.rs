@@ -20,7 +20,9 @@ mod limits;
 mod lists;
 mod lower;
 mod machine;
+mod optimize;
 mod pages;
+mod polish;
 mod program;
 mod properties;
 mod route;
@@ -46,6 +48,9 @@ pub fn compile(mut module: Module, target: &Target, options: &Options) -> Result
     let has_instruction = |types: &_, update| lower::has_atomic(target, types, update);
     let atomics = lower::atomic_support(target, &has_instruction);
     gfxc_ir::prepare(&mut module, atomics, gfxc_ir::Inlining::Selective)?;
+    if options.optimize {
+        gfxc_ir::unroll(&mut module)?;
+    }
     if !module.named_metadata("llvm.printf.fmts").is_empty() {
         return Err(Error::new(0, "`printf` format lists are not supported"));
     }

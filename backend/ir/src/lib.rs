@@ -16,5 +16,7 @@ mod verify;
 pub use error::{Error, Result};
 pub use model::*;
 pub use parse::parse;
-pub use passes::{AtomicReach, AtomicSupport, AtomicUpdate, Inlining, WaterfallRole, prepare};
+pub use passes::{
+    AtomicReach, AtomicSupport, AtomicUpdate, Inlining, WaterfallRole, prepare, unroll,
+};
 pub use verify::verify;

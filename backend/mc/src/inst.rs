@@ -145,6 +145,12 @@ impl Inst {
         self.modifiers().any(|(modifier, _)| matches!(modifier, Modifier::DppCtrl | Modifier::Dpp8))
     }
 
+    /// Whether it is issued together with the instruction before it.
+    #[inline]
+    pub fn is_second_half(&self) -> bool {
+        matches!(self.form, Some(Form::DualY | Form::Dual3Y))
+    }
+
     /// The block that it may branch to.
     pub fn target(&self) -> Option<u32> {
         self.operand(Role::Target)?.as_label()

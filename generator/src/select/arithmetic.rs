@@ -73,6 +73,10 @@ impl Scope<'_, '_> {
                     let value = self.matched_value(&value.value)?;
                     quote!(i128::from(graph.significant_bits(#value)))
                 }
+                ("ones", [value]) => {
+                    let value = self.matched_value(&value.value)?;
+                    quote!(i128::from(graph.ones(#value)))
+                }
                 _ => return Err(wrong()),
             },
             _ => return Err(wrong()),
@@ -111,12 +115,14 @@ impl Scope<'_, '_> {
                     let value = self.matched_value(&value.value)?;
                     quote!(graph.constant(#value).is_some())
                 }
-                ("is_scalar", [value]) => {
-                    let value = self.matched_value(&value.value)?;
-                    quote!(graph.is_scalar(#value))
+                (test @ ("is_scalar" | "is_plain" | "is_spent"), [value]) => {
+                    let (test, value) =
+                        (format_ident!("{test}"), self.matched_value(&value.value)?);
+                    quote!(graph.#test(#value))
                 }
                 _ => {
-                    let tests = ["is_power_of_two", "is_constant", "is_scalar"];
+                    let tests =
+                        ["is_power_of_two", "is_constant", "is_scalar", "is_plain", "is_spent"];
                     return Err(wrong().suggest(&name.value, tests));
                 }
             },

@@ -37,7 +37,7 @@ fn applicability(
 
 fn hides(earlier: &Rule, later: &Rule) -> bool {
     let same_values = earlier.kind != Kind::ScalarPattern || later.kind == Kind::ScalarPattern;
-    same_values && earlier.guard.is_none() && earlier.tree.covers(&later.tree)
+    same_values && earlier.guard.is_none() && !earlier.fuses && earlier.tree.covers(&later.tree)
 }
 
 impl Selection<'_> {

@@ -28,6 +28,7 @@ pub struct Rule<'a> {
     pub root: (usize, Type),
     pub when: Condition,
     pub optional: bool,
+    pub fuses: bool,
     pub instructions: Vec<Named<'a>>,
     pub guard: Option<TokenStream>,
     body: TokenStream,
@@ -74,6 +75,7 @@ impl<'a> Rule<'a> {
             root: (index, instance),
             when: Condition::of(record, "when", processors)?,
             optional: is_intrinsic || (kind != Kind::Rewrite && record.get("optional")?),
+            fuses: record.is_a("Pattern") && record.get("fuses")?,
             instructions,
             guard,
             body,
@@ -112,9 +114,10 @@ impl<'a> Rule<'a> {
     /// Statements that return the result if the rule fires.
     pub fn emit(&self, operations: &[IrOperation]) -> TokenStream {
         let scalar = self.kind == Kind::ScalarPattern;
+        let inner_test = if scalar { Some("is_scalar") } else { self.fuses.then_some("can_fuse") };
         let attempts = self.tree.orders(operations).into_iter().map(|tree| {
             let mut tests = vec![if scalar { quote!(scalar) } else { quote!(true) }];
-            tests.extend(tree.emit_tests(operations, scalar));
+            tests.extend(tree.emit_tests(operations, inner_test));
             tests.extend(self.emit_applicability());
             tests.extend(self.guard.clone());
             let body = &self.body;

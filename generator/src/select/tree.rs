@@ -156,8 +156,13 @@ impl Tree {
     }
 
     /// The links of an `if let` chain that matches the root's operands, which are in `operands`.
-    pub fn emit_tests(&self, operations: &[IrOperation], scalar: bool) -> Vec<TokenStream> {
-        let mut matcher = Matcher { operations, scalar, bound: Vec::new(), tests: Vec::new() };
+    /// Each operation below the root must also pass the graph's test called `inner_test`.
+    pub fn emit_tests(
+        &self,
+        operations: &[IrOperation],
+        inner_test: Option<&str>,
+    ) -> Vec<TokenStream> {
+        let mut matcher = Matcher { operations, inner_test, bound: Vec::new(), tests: Vec::new() };
         matcher.operands(self, &quote!(operands));
         matcher.tests
     }
@@ -165,7 +170,7 @@ impl Tree {
 
 struct Matcher<'m, 'a> {
     operations: &'m [IrOperation<'a>],
-    scalar: bool,
+    inner_test: Option<&'m str>,
     bound: Vec<&'m str>,
     tests: Vec<TokenStream>,
 }
@@ -200,8 +205,8 @@ impl<'m> Matcher<'m, '_> {
                 let inner = format_ident!("inner{}", self.tests.len());
                 let (operation, ty) = (self.operations[*index].emit(), instance.emit());
                 self.tests.push(quote!(let Some(#inner) = graph.operands(#value, #operation, #ty)));
-                if self.scalar {
-                    self.tests.push(quote!(graph.is_scalar(#value)));
+                if let Some(test) = self.inner_test.map(|test| format_ident!("{test}")) {
+                    self.tests.push(quote!(graph.#test(#value)));
                 }
                 self.operands(tree, &quote!(#inner));
             }

@@ -19,6 +19,20 @@ pub trait Graph {
     fn constant(&self, value: Self::Value) -> Option<u64>;
     /// All bits from this one up are zero.
     fn significant_bits(&self, value: Self::Value) -> u32;
+    /// The bits of its low dword that may be set.
+    fn ones(&self, value: Self::Value) -> u32;
+    /// Whether it is in vector registers just as it is, with no sign to be changed on the way in.
+    fn is_plain(&self, _: Self::Value) -> bool {
+        false
+    }
+    /// Whether it is plain, and nothing needs it after the operation being selected.
+    fn is_spent(&self, _: Self::Value) -> bool {
+        false
+    }
+    /// Whether taking its operation into a vector instruction saves one.
+    fn can_fuse(&self, _: Self::Value) -> bool {
+        false
+    }
     /// Whether the scalar unit computes it. While rewriting, that is not known yet.
     fn is_scalar(&self, value: Self::Value) -> bool;
     /// The function's mode for `f32` denormals, as the mode register holds it.

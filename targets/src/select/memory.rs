@@ -47,6 +47,11 @@ impl Target {
         })
     }
 
+    /// The row that has `op` as its load or its store.
+    pub fn transfer_of(&self, op: Op) -> Option<&'static Transfer> {
+        generated::TRANSFERS.iter().find(|row| row.load == op || row.store == Some(op))
+    }
+
     /// The instruction for an atomic step. `is_used` says whether the old value is wanted.
     pub fn atomic(
         &self,

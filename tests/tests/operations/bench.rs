@@ -88,24 +88,35 @@ impl Case<'_> {
         )
     }
 
-    /// Cases are spread over the targets. The bits above each operand are set to junk.
+    /// Cases are spread over the targets.
     pub fn check(&self, rows: &[[u64; 3]], is_right: impl Fn([u64; 3], u64) -> bool) {
         let turn = self.body.bytes().map(usize::from).sum::<usize>();
+        for uniform in [false, true] {
+            let target = TARGETS[(turn + usize::from(uniform)) % TARGETS.len()];
+            self.check_on(target, uniform, rows, &is_right);
+        }
+    }
+
+    /// The bits above each operand are set to junk.
+    pub fn check_on(
+        &self,
+        target: (&str, &str),
+        uniform: bool,
+        rows: &[[u64; 3]],
+        is_right: impl Fn([u64; 3], u64) -> bool,
+    ) {
         let junk = 0xa5c3_96e1_7b2d_f08f & !mask(self.operand.bits);
         let input = rows.iter().flatten().flat_map(|value| (value | junk).to_le_bytes()).collect();
         let buffers = [input, vec![0; 8 * rows.len()]];
-        for uniform in [false, true] {
-            let target = TARGETS[(turn + usize::from(uniform)) % TARGETS.len()];
-            let (many, one) = ([rows.len() as u32, 1, 1], [1, 1, 1]);
-            let launch = if uniform { Launch::new(many, one) } else { Launch::new(one, many) };
-            let output = &run(&self.kernel(uniform), target, &launch, &buffers)[1];
-            for (&row, &result) in rows.iter().zip(output.as_chunks().0) {
-                let (result, body) = (u64::from_le_bytes(result), self.body);
-                assert!(
-                    is_right(row, result),
-                    "{target:?}, uniform: {uniform}\n{body}\n{row:#x?} gave {result:#x}"
-                );
-            }
+        let (many, one) = ([rows.len() as u32, 1, 1], [1, 1, 1]);
+        let launch = if uniform { Launch::new(many, one) } else { Launch::new(one, many) };
+        let output = &run(&self.kernel(uniform), target, &launch, &buffers)[1];
+        for (&row, &result) in rows.iter().zip(output.as_chunks().0) {
+            let (result, body) = (u64::from_le_bytes(result), self.body);
+            assert!(
+                is_right(row, result),
+                "{target:?}, uniform: {uniform}\n{body}\n{row:#x?} gave {result:#x}"
+            );
         }
     }
 }

@@ -3,6 +3,8 @@
 mod bench;
 mod calls;
 mod floats;
+mod idioms;
 mod integers;
 mod memory;
+mod optimized;
 mod wave;

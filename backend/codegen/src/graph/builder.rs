@@ -5,8 +5,8 @@ use std::hash::BuildHasher;
 use gfxc_ir::Block;
 use gfxc_mc::Inst;
 use gfxc_mc::object::FloatModes;
-use gfxc_targets::Target;
-use gfxc_targets::select::{self, Effect, IrOp, MAX_IR_OPERANDS, Rewriter, ValueType};
+use gfxc_targets::select::{self, Effect, IrOp, MAX_IR_OPERANDS, Rewriter, ValueType, Variation};
+use gfxc_targets::{EntryValue, Target};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
@@ -60,6 +60,15 @@ impl Builder {
         let first = self.graph.nodes.len() as u32;
         let add = |&size| self.graph.add(Kind::Parameter, size, &[], block, self.origin);
         let ids: Vec<Id> = parameters.iter().map(add).collect();
+        // Lanes are guessed to agree on a parameter if they do on the argument just given for it.
+        if let Some(Body { exit: Exit::Jump(target), arguments, .. }) = self.graph.blocks.last()
+            && *target == block
+        {
+            for (parameter, argument) in ids.iter().zip(arguments) {
+                self.graph.nodes[parameter.index()].varies =
+                    self.graph.nodes[argument.index()].varies;
+            }
+        }
         let parameters = first..first + ids.len() as u32;
         self.graph.blocks.push(Body {
             parameters,
@@ -84,12 +93,42 @@ impl Builder {
         let floats = matches!(kind, Kind::Constant(_) | Kind::Input(_));
         let block = if floats { Block::ENTRY } else { self.block() };
         let id = self.graph.add(kind, size, operands, block, self.origin);
+        self.guess_origins(id, operands);
         match kind {
             Kind::Constant(_) => {}
             Kind::Input(_) => self.graph.inputs.push(id),
             _ => self.graph.blocks[block.index()].nodes.push(id),
         }
         id
+    }
+
+    /// Sets a new node's `varies` and `anchor`.
+    fn guess_origins(&mut self, id: Id, operands: &[Id]) {
+        use EntryValue::{WorkitemIdX, WorkitemIdY, WorkitemIdZ};
+        let (mut varies, mut anchor) = (false, Block::ENTRY);
+        for &operand in operands {
+            varies |= self.graph[operand].varies;
+            anchor = anchor.max(self.graph[operand].anchor);
+        }
+        let node = &mut self.graph.nodes[id.index()];
+        (node.varies, node.anchor) = match node.kind {
+            Kind::Operation(op, _) => {
+                let info = op.info();
+                let varies = info.variation == Variation::ByLane
+                    || (varies && info.variation != Variation::Uniform);
+                (varies, if info.effect == Effect::Pure { anchor } else { node.block })
+            }
+            Kind::Input(Input::Vgpr(_) | Input::Entry(WorkitemIdX | WorkitemIdY | WorkitemIdZ)) => {
+                (true, anchor)
+            }
+            Kind::Constant(_)
+            | Kind::Input(_)
+            | Kind::Extract(_)
+            | Kind::Tuple
+            | Kind::Symbol { .. } => (varies, anchor),
+            Kind::Access(_) => (varies, node.block),
+            _ => return,
+        };
     }
 
     /// An equal node that can be used here, or else a new one.
@@ -173,7 +212,13 @@ impl Builder {
             Kind::Constant(value) => self.constant(Size::DWORD, value >> (32 * index)),
             Kind::Tuple => self.graph.operands(id)[usize::from(index)],
             _ if bits == 0 => self.dword(0),
-            _ => self.intern(Kind::Extract(index), Size::DWORD, &[id], bits),
+            _ => {
+                let dword = self.intern(Kind::Extract(index), Size::DWORD, &[id], bits);
+                if index == 0 {
+                    self.graph.restrict(dword, self.graph.ones(id));
+                }
+                dword
+            }
         }
     }
 
@@ -202,7 +247,9 @@ impl Builder {
             0 => graph[low].significant_bits,
             high => 32 + high,
         };
-        self.intern(Kind::Tuple, size, dwords, bits.into())
+        let id = self.intern(Kind::Tuple, size, dwords, bits.into());
+        self.graph.restrict(id, self.graph.ones(low));
+        id
     }
 
     /// `ty` is what `T` stands for, or `Void`.
@@ -227,14 +274,24 @@ impl Builder {
         if let Some(bits) = fold::evaluate(&self.graph, op, ty, &operands) {
             return self.constant(size, bits);
         }
-        if let Some(replacement) = self.rewrite(op, ty, &operands) {
-            return replacement;
+        let ones = self.graph.ones_of_result(op, &operands);
+        if ones == 0 && size == Size::DWORD {
+            return self.dword(0);
         }
-        if info.effect == Effect::Ordered {
-            return self.append(Kind::Operation(op, ty), size, &operands);
+        let id = match self.rewrite(op, ty, &operands) {
+            Some(replacement) => replacement,
+            None if info.effect == Effect::Ordered => {
+                self.append(Kind::Operation(op, ty), size, &operands)
+            }
+            None => {
+                let bits = fold::significant_bits(&self.graph, op, &operands);
+                self.intern(Kind::Operation(op, ty), size, &operands, bits)
+            }
+        };
+        if ones != u32::MAX {
+            self.graph.restrict(id, ones);
         }
-        let bits = fold::significant_bits(&self.graph, op, &operands);
-        self.intern(Kind::Operation(op, ty), size, &operands, bits)
+        id
     }
 
     fn rewrite(&mut self, op: IrOp, ty: ValueType, operands: &[Id]) -> Option<Id> {
@@ -266,6 +323,10 @@ impl select::Graph for Builder {
 
     fn significant_bits(&self, id: Id) -> u32 {
         self.graph[id].significant_bits.into()
+    }
+
+    fn ones(&self, id: Id) -> u32 {
+        self.graph.ones(id)
     }
 
     fn is_scalar(&self, _: Id) -> bool {

@@ -5,8 +5,8 @@
 
 mod builder;
 mod fold;
+mod known;
 mod layout;
-mod lift;
 mod opaque;
 mod prune;
 
@@ -104,6 +104,12 @@ pub struct Node {
     pub size: Size,
     /// Of its low 64 bits, those from this one up are zero.
     pub significant_bits: u8,
+    /// See [`Graph::ones`].
+    ones: u32,
+    /// A guess, for choices that come before uniformity is known, at whether lanes disagree on it.
+    pub varies: bool,
+    /// The earliest block in which it could be computed.
+    pub anchor: Block,
     operand_count: u8,
     first_operand: u32,
     pub block: Block,
@@ -119,7 +125,8 @@ pub struct Access {
     pub op: Op,
     /// The load to use if the address is in scalar registers.
     pub scalar_op: Option<Op>,
-    /// Added to the address, which is in the same object.
+    /// Added to the address, which for flat and scratch memory is in the same object. An
+    /// instruction that has two offsets takes them from the two halves.
     pub offset: u32,
     pub ordering: gfxc_sync::Lowering,
     /// It stays even if its result is unused.
@@ -161,6 +168,8 @@ pub struct Graph {
     pub assembly: Vec<Assembly>,
     /// By node, once the graph is pruned.
     pub is_live: Vec<bool>,
+    /// By node, once the graph is pruned. Counts stop at the most that they can hold.
+    pub use_counts: Vec<u8>,
 }
 
 impl Index<Id> for Graph {
@@ -207,6 +216,9 @@ impl Graph {
             kind,
             size,
             significant_bits: size.bits().min(64) as u8,
+            ones: u32::MAX,
+            varies: true,
+            anchor: block,
             operand_count: operands.len() as u8,
             first_operand: self.operands.len() as u32,
             block,
@@ -214,6 +226,18 @@ impl Graph {
         });
         self.operands.extend_from_slice(operands);
         Id(self.nodes.len() as u32 - 1)
+    }
+
+    /// Makes a node compute the same value in another way.
+    pub fn replace(&mut self, id: Id, kind: Kind, operands: &[Id]) {
+        let node = &mut self.nodes[id.index()];
+        (node.kind, node.operand_count) = (kind, operands.len() as u8);
+        node.first_operand = self.operands.len() as u32;
+        self.operands.extend_from_slice(operands);
+    }
+
+    pub fn is_used_once(&self, id: Id) -> bool {
+        self.use_counts.get(id.index()) == Some(&1)
     }
 
     pub fn constant(&self, id: Id) -> Option<u64> {
@@ -231,6 +255,21 @@ impl Graph {
             let operands = self.operands(id);
             std::array::from_fn(|index| operands.get(index).copied().unwrap_or(id))
         })
+    }
+
+    /// The dword that a 16-bit value is a half of, and whether it is the high one.
+    pub fn half_of(&self, value: Id) -> (Id, bool) {
+        match (self[value].kind, self.operands(value)) {
+            (Kind::Extract(0), &[whole]) if self[whole].size == Size::DWORD => (whole, false),
+            (Kind::Operation(op, ValueType::I32), &[whole, other]) => {
+                match (op, self.constant(other)) {
+                    (IrOp::Lshr, Some(16)) => (whole, true),
+                    (IrOp::And, Some(0xffff)) => (whole, false),
+                    _ => (value, false),
+                }
+            }
+            _ => (value, false),
+        }
     }
 
     /// An address as a base and the signed constant that is added to it.

@@ -8,7 +8,8 @@ use super::{Exit, Graph, Id, Kind};
 impl Graph {
     pub fn prune(&mut self, shape: &Shape) {
         let mut is_live = vec![false; self.nodes.len()];
-        let mut pending = Vec::new();
+        let mut use_counts = vec![0u8; self.nodes.len()];
+        let mut pending: Vec<Id> = Vec::new();
         for body in &self.blocks {
             pending.extend(body.nodes.iter().filter(|&&id| self.has_effect(id)));
             if !matches!(body.exit, Exit::Jump(_)) {
@@ -16,7 +17,8 @@ impl Graph {
             }
         }
         while let Some(id) = pending.pop() {
-            if std::mem::replace(&mut is_live[Id::index(id)], true) {
+            use_counts[id.index()] = use_counts[id.index()].saturating_add(1);
+            if std::mem::replace(&mut is_live[id.index()], true) {
                 continue;
             }
             pending.extend(self.operands(id));
@@ -31,7 +33,7 @@ impl Graph {
         for list in self.blocks.iter_mut().map(|body| &mut body.nodes).chain([&mut self.inputs]) {
             list.retain(|id| is_live[id.index()]);
         }
-        self.is_live = is_live;
+        (self.is_live, self.use_counts) = (is_live, use_counts);
     }
 
     fn has_effect(&self, id: Id) -> bool {

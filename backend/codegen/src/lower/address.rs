@@ -1,24 +1,17 @@
 //! Addresses: of globals, of `alloca`s, and from `getelementptr`.
 
-use gfxc_ir::{BinaryOp, CastOp, Flags, GepStep, Op, Result, Symbol, Type, Value, address_space};
+use gfxc_ir::{GepStep, Result, Symbol, Type, Value, address_space};
 use gfxc_targets::select::{IrOp, ValueType};
 use smallvec::SmallVec;
 
 use super::Lowerer;
+use super::indices::Sum;
 use super::integers::Width;
 use super::values::Members;
-use crate::graph::{Id, Size};
+use crate::graph::Id;
 
-/// How far an index is taken apart in search of constants.
-const INDEX_DEPTH: usize = 6;
-
-/// A variable term of an address.
-struct Term {
-    index: Members,
-    bits: u32,
-    signed: bool,
-    stride: u64,
-}
+/// Offsets below this can be added in 32 bits, whether they are then taken as signed or not.
+const NARROW: u64 = 1 << 31;
 
 impl Lowerer<'_> {
     pub(super) fn address_of(&mut self, name: Symbol) -> Result<Id> {
@@ -46,83 +39,106 @@ impl Lowerer<'_> {
             return Err(self.unsupported_on("getelementptr", ty));
         }
         let width = self.integer(ty, "getelementptr")?;
-        let mut offset = 0i64;
-        let mut terms: SmallVec<[Term; 2]> = SmallVec::new();
-        for step in self.module.gep_steps(source, operands[1..].iter().copied()) {
-            match step {
-                GepStep::Offset(bytes) => offset = offset.wrapping_add(bytes),
-                GepStep::Scaled { index, stride } => {
-                    let (index, signed, constant) = self.split_index(index, width.bits);
-                    offset = offset.wrapping_add(constant.wrapping_mul(stride as i64));
-                    let bits = self.integer(self.type_of(index), "getelementptr")?.bits;
-                    terms.push(Term { index: self.value(index)?, bits, signed, stride });
-                }
-            }
-        }
         let (bases, lanes) = (self.value(operands[0])?, self.member_count(ty)?);
         let address = |lane: usize| {
-            let base = bases[lane.min(bases.len() - 1)];
-            let (mut sum, earlier) = self.build.graph.split_offset(base);
-            for term in &terms {
-                let bytes = self.scale(term, lane, width);
-                sum = self.op(IrOp::Add, width.ty, [sum, bytes]);
+            let (base, constant) = self.build.graph.split_offset(bases[lane.min(bases.len() - 1)]);
+            let (uniform_base, lane_offset) = self.split_lane_offset(base);
+            let is_uniform = !self.build.graph[uniform_base].varies;
+            let mut sum = self.index_sum(
+                source,
+                operands,
+                Sum::new(width.bits, lane, is_uniform || width.bits == 32),
+            )?;
+            let mut base_and_offset = (uniform_base, lane_offset);
+            if width.bits > 32 && !(is_uniform && self.lanes_stay_narrow(&sum, lane_offset)) {
+                if is_uniform && sum.terms.len() > 1 {
+                    sum = self.index_sum(source, operands, Sum::new(width.bits, lane, false))?;
+                }
+                base_and_offset = (base, None);
             }
-            self.op_with(IrOp::Add, width.ty, sum, offset.wrapping_add(earlier) as u64)
+            let constant = sum.constant.wrapping_add(constant as u64);
+            let variable = self.add_terms(base_and_offset, sum, width);
+            Ok(self.op_with(IrOp::Add, width.ty, variable, constant))
         };
-        Ok((0..lanes).map(address).collect())
+        (0..lanes).map(address).collect()
     }
 
-    /// An index as a value, whether that is sign-extended, and a constant to add afterwards.
-    fn split_index(&self, mut index: Value, address_bits: u32) -> (Value, bool, i64) {
-        let (types, constants) = (&self.module.types, &self.module.constants);
-        let (mut signed, mut total) = (true, 0i64);
-        for _ in 0..INDEX_DEPTH {
-            let Some(id) = index.as_inst() else { break };
-            let (inst, operands) = (&self.function[id], self.function.operands(id));
-            let is_extended = types.bits(types.scalar(inst.ty)) < address_bits.into();
-            let no_wrap = if signed { Flags::NSW } else { Flags::NUW };
-            let distributes = match inst.op {
-                Op::Cast(CastOp::SExt) if signed => {
-                    index = operands[0];
-                    continue;
-                }
-                Op::Cast(CastOp::ZExt) => {
-                    (index, signed) = (operands[0], false);
-                    continue;
-                }
-                Op::Binary(BinaryOp::Add) => !is_extended || inst.flags.contains(no_wrap),
-                Op::Binary(BinaryOp::Or) => inst.flags.contains(Flags::DISJOINT),
-                _ => false,
-            };
-            let number = |side: usize| {
-                let constant = operands[side].as_const()?;
-                if signed {
-                    constants.as_signed(types, constant)
+    fn index_sum(&mut self, source: Type, operands: &[Value], mut sum: Sum) -> Result<Sum> {
+        for step in self.module.gep_steps(source, operands[1..].iter().copied()) {
+            match step {
+                GepStep::Offset(bytes) => sum.constant = sum.constant.wrapping_add(bytes as u64),
+                GepStep::Scaled { index, stride } => self.add_index(&mut sum, index, stride)?,
+            }
+        }
+        Ok(sum)
+    }
+
+    /// An address as a uniform base and a narrow offset for each lane, if it is one.
+    fn split_lane_offset(&self, address: Id) -> (Id, Option<Id>) {
+        let graph = &self.build.graph;
+        let split =
+            graph.operands_if(address, IrOp::Add, ValueType::I64).and_then(|[base, offset, ..]| {
+                let [low, ..] = graph.operands_if(offset, IrOp::Pair, ValueType::Void)?;
+                let is_narrow = graph[offset].significant_bits < 32;
+                (is_narrow && graph[low].varies && !graph[base].varies).then_some((base, Some(low)))
+            });
+        split.unwrap_or((address, None))
+    }
+
+    fn lanes_stay_narrow(&self, sum: &Sum, lane_offset: Option<Id>) -> bool {
+        let graph = &self.build.graph;
+        let by_lane = sum.terms.iter().filter(|term| graph[term.value].varies);
+        let so_far = lane_offset.map_or(0, |offset| graph.ones(offset).into());
+        by_lane.map(|term| term.highest(graph)).fold(so_far, u64::saturating_add) < NARROW
+    }
+
+    /// Adds first what changes least often. Narrow terms are summed in 32 bits, so that the result
+    /// is a scalar base plus an offset for each lane.
+    fn add_terms(
+        &mut self,
+        (mut base, mut lane_offset): (Id, Option<Id>),
+        sum: Sum,
+        width: Width,
+    ) -> Id {
+        let (graph, shape) = (&self.build.graph, &self.function.shape);
+        let mut terms: SmallVec<[_; 8]> =
+            sum.terms.iter().map(|term| (term.innermost_loop(graph, shape), *term)).collect();
+        terms.sort_by_key(|(_, term)| (graph[term.value].anchor, graph[term.value].varies));
+        let add = |this: &mut Self, ty, sum: &mut Option<Id>, bytes| {
+            *sum = Some(sum.map_or(bytes, |sum| this.op(IrOp::Add, ty, [sum, bytes])));
+        };
+        // Each group is summed before it meets the base, since other bases may need the same sum.
+        for group in terms.chunk_by(|a, b| a.0 == b.0) {
+            let any_varies = group.iter().any(|(_, term)| self.build.graph[term.value].varies);
+            let (mut wide, mut uniform) = (None, None);
+            for (_, term) in group {
+                let graph = &self.build.graph;
+                let is_by_lane =
+                    graph[term.value].varies || (any_varies && !term.is_large_and_uniform(graph));
+                let narrow = if is_by_lane { &mut lane_offset } else { &mut uniform };
+                let so_far = narrow.map_or(0, |sum| graph.ones(sum).into());
+                if width.bits > 32 && term.highest(graph).saturating_add(so_far) < NARROW {
+                    let bytes = self.op_with(IrOp::Mul, ValueType::I32, term.value, term.stride);
+                    add(self, ValueType::I32, narrow, bytes);
                 } else {
-                    Some(constants.as_int(constant)? as i128)
+                    let index = self.resize(
+                        term.value,
+                        graph[term.value].size.bits(),
+                        width.bits,
+                        term.signed,
+                    );
+                    let bytes = self.op_with(IrOp::Mul, width.ty, index, term.stride);
+                    add(self, width.ty, &mut wide, bytes);
                 }
-            };
-            let found = distributes
-                .then(|| [1, 0].into_iter().find_map(|side| Some((side, number(side)?))));
-            let Some((side, constant)) = found.flatten() else { break };
-            (index, total) = (operands[1 - side], total.wrapping_add(constant as i64));
+            }
+            if let Some(bytes) = uniform {
+                let bytes = self.resize(bytes, 32, 64, false);
+                add(self, width.ty, &mut wide, bytes);
+            }
+            base = wide.map_or(base, |bytes| self.op(IrOp::Add, width.ty, [base, bytes]));
         }
-        (index, signed, total)
-    }
-
-    fn scale(&mut self, term: &Term, lane: usize, width: Width) -> Id {
-        let index = term.index[lane.min(term.index.len() - 1)];
-        let index = self.resize(index, term.bits, width.bits, term.signed);
-        let stride_bits = 64 - term.stride.saturating_sub(1).leading_zeros();
-        if u32::from(self.build.graph[index].significant_bits) + stride_bits > 32 {
-            return self.op_with(IrOp::Mul, width.ty, index, term.stride);
-        }
-        let low = self.build.extract(index, 0);
-        let bytes = self.op_with(IrOp::Mul, ValueType::I32, low, term.stride);
-        if self.build.graph[index].size == Size::DWORD {
-            bytes
-        } else {
-            self.resize(bytes, 32, 64, false)
-        }
+        let Some(bytes) = lane_offset else { return base };
+        let bytes = self.resize(bytes, 32, 64, false);
+        self.op(IrOp::Add, width.ty, [base, bytes])
     }
 }

@@ -1,6 +1,6 @@
 //! Loads and stores, split into the transfers that their size and alignment allow.
 
-use gfxc_ir::{Flags, Inst, Op, ParamFlags, Result, Type, Value, address_space};
+use gfxc_ir::{Flags, Inst, Op, Result, Type, Value, address_space};
 use gfxc_sync::{AccessKind, Lowering, Semantics, Space};
 use gfxc_targets::select::{IrOp, MemoryPath, Transfer, ValueType};
 use smallvec::smallvec;
@@ -9,9 +9,6 @@ use super::Lowerer;
 use super::values::Members;
 use crate::graph::{Access, Id, Layout};
 use crate::limits;
-
-/// How many casts and offsets are followed back to a kernel argument.
-const POINTER_DEPTH: usize = 8;
 
 /// Where a load or store goes, and how.
 #[derive(Clone)]
@@ -103,22 +100,8 @@ impl Lowerer<'_> {
     }
 
     /// Whether it points into a kernel argument that is only read, and only through that argument.
-    fn is_read_only_argument(&self, mut pointer: Value) -> bool {
-        for _ in 0..POINTER_DEPTH {
-            let Some(id) = pointer.as_inst() else { break };
-            match self.function[id].op {
-                Op::GetElementPtr(_) | Op::Cast(gfxc_ir::CastOp::AddrSpaceCast) => {
-                    pointer = self.function.operands(id)[0]
-                }
-                Op::Param => {
-                    let flags = self.function.params[id.index()].attributes.flags;
-                    return self.function.is_kernel()
-                        && flags.contains(ParamFlags::NOALIAS | ParamFlags::READONLY);
-                }
-                _ => break,
-            }
-        }
-        false
+    fn is_read_only_argument(&self, pointer: Value) -> bool {
+        pointer.as_inst().is_some_and(|id| self.is_read_only.get(id.index()) == Some(&true))
     }
 
     pub(super) fn load(

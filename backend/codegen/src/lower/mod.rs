@@ -13,12 +13,14 @@ mod calls;
 mod casts;
 mod convention;
 mod floats;
+mod indices;
 mod inputs;
 mod integer_intrinsics;
 mod integers;
 mod invoke;
 mod memory;
 mod memory_calls;
+mod ranges;
 mod reductions;
 mod signature;
 mod stack;
@@ -70,6 +72,8 @@ struct Lowerer<'a> {
     members: Vec<Id>,
     /// By instruction.
     use_counts: Vec<u32>,
+    /// By instruction, or empty: whether it points to memory that nothing writes.
+    is_read_only: Vec<bool>,
     /// By phi and predecessor.
     incoming: FxHashMap<(InstId, Block), gfxc_ir::Value>,
     arguments: Vec<Argument>,
@@ -101,6 +105,7 @@ pub fn lower(
         values: vec![Stored::default(); function.insts.len()],
         members: Vec::with_capacity(2 * function.insts.len()),
         use_counts: vec![0; function.insts.len()],
+        is_read_only: ranges::read_only_pointers(function),
         incoming: FxHashMap::default(),
         arguments: Vec::new(),
         reads_hidden_arguments: false,
@@ -176,10 +181,14 @@ impl Lowerer<'_> {
         for &phi in phis {
             let members = self.out_of_registers(function[phi].ty, &mut parameters)?;
             self.define(phi, &members);
+            if let [parameter] = members[..] {
+                self.note_counter(block, phi, parameter);
+            }
         }
         if block == Block::ENTRY {
             self.build.origin = function.offset;
             self.receive_parameters()?;
+            self.note_alignments();
         }
         for &id in &function[block][phis.len()..] {
             self.build.origin = function[id].offset;

@@ -278,6 +278,8 @@ impl Selector<'_> {
         let operand = &mut inst.operands_mut()[position];
         operand.neg = source.negate;
         let what = self.absorb_signs(source.what, info, operand);
+        let what = self.absorb_half(inst, position, info, what);
+        let operand = &mut inst.operands_mut()[position];
         operand.value = match what {
             What::Off => Value::Off,
             What::Special(file) => Value::Reg(Reg::new(file, 0, dwords)),

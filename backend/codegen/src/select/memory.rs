@@ -39,6 +39,19 @@ impl Selector<'_> {
         let mut modifiers = access.ordering.modifiers.clone();
         let mut sources: SmallVec<[Source; 4]> = SmallVec::new();
         let Address { vector, scalar, offset } = match path {
+            MemoryPath::Lds if modifier_range(self.target, op, Modifier::Offset0).is_some() => {
+                let offsets = [
+                    (Modifier::Offset0, access.offset & 0xffff),
+                    (Modifier::Offset1, access.offset >> 16),
+                ];
+                modifiers.extend(
+                    offsets
+                        .into_iter()
+                        .filter(|it| it.1 != 0)
+                        .map(|(name, units)| (name, units as i32)),
+                );
+                self.plain_address(path, address[0].into(), false, 0)
+            }
             MemoryPath::Buffer => self.buffer_address(op, address[1], address[2], access.offset),
             _ => self.address(path, op, address[0], access.offset.into()),
         };

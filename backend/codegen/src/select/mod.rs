@@ -8,6 +8,7 @@ mod calls;
 mod control;
 mod emit;
 mod entry;
+mod halves;
 mod memory;
 mod patterns;
 mod sources;

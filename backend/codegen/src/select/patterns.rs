@@ -7,7 +7,7 @@ use gfxc_targets::select::{self, Adjust, IrOp, MAX_IR_OPERANDS, Request, ValueTy
 use super::Selector;
 use super::emit::Destination;
 use super::sources::{Source, What};
-use crate::graph::Id;
+use crate::graph::{Id, Kind};
 use crate::machine::Bank;
 use crate::uniformity::{Level, as_operand};
 
@@ -40,6 +40,27 @@ impl select::Graph for Selector<'_> {
 
     fn significant_bits(&self, id: Id) -> u32 {
         self.graph[id].significant_bits.into()
+    }
+
+    fn ones(&self, id: Id) -> u32 {
+        self.graph.ones(id)
+    }
+
+    fn is_plain(&self, id: Id) -> bool {
+        let is_absorbed =
+            matches!(self.graph[id].kind, Kind::Operation(IrOp::Fneg | IrOp::Fabs, _));
+        self.level(id) != Level::Scalar && !is_absorbed
+    }
+
+    fn is_spent(&self, id: Id) -> bool {
+        let loop_of = |id: Id| self.shape.innermost_loop[self.graph[id].block.index()];
+        self.is_plain(id) && self.graph.is_used_once(id) && loop_of(id) == loop_of(self.current)
+    }
+
+    fn can_fuse(&self, id: Id) -> bool {
+        let is_near = self.graph[id].block == self.graph[self.current].block;
+        self.graph[id].kind == Kind::Tuple
+            || (is_near && self.level(id) != Level::Scalar && self.graph.is_used_once(id))
     }
 
     fn is_scalar(&self, id: Id) -> bool {

@@ -16,12 +16,14 @@ mod shape;
 mod simplify;
 mod switches;
 mod tidy;
+mod unroll;
 mod waterfall;
 
 use crate::*;
 pub use atomics::{AtomicReach, AtomicSupport, AtomicUpdate};
 pub use inline::Inlining;
 use intrinsics::Intrinsics;
+pub use unroll::unroll;
 pub use waterfall::WaterfallRole;
 
 /// Brings a verified module into the form that code generation takes. After an error the module is of no use.

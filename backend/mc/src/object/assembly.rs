@@ -8,7 +8,7 @@ use super::kernel::Launch;
 use super::layout::{Item, Reference};
 use super::plan::{Plan, PlannedFunction};
 use super::{Data, Linkage, Result, Symbol, metadata};
-use crate::{Names, print};
+use crate::{Names, print_packet};
 
 /// `writeln!` to a string, which cannot fail.
 macro_rules! put {
@@ -159,9 +159,9 @@ fn write_function(
     for line in &layout.lines {
         if let Some(inst) = line.inst() {
             out.push('\t');
-            print(function.target, &inst, names, out).map_err(|error| {
-                symbol.error(format!("holds `{inst:?}`, which cannot be printed: {error}"))
-            })?;
+            print_packet(function.target, &line.item.packet(inst), names, out).map_err(
+                |error| symbol.error(format!("holds `{inst:?}`, which cannot be printed: {error}")),
+            )?;
             out.push('\n');
         } else if let Item::Label(label) = line.item
             && is_named[label as usize]

@@ -95,13 +95,12 @@ fn find_sites(lines: &[Line]) -> Vec<Site> {
     let mut sites: Vec<Site> = Vec::new();
     let mut clause_end = 0;
     for (index, pair) in lines.windows(2).enumerate() {
-        let Item::Inst(inst) = pair[0].item else { continue };
+        let (Item::Inst(inst) | Item::Pair([inst, _])) = pair[0].item else { continue };
         if inst.op == Op::SClause {
             clause_end = index + LONGEST_CLAUSE;
         }
         let flow = inst.op.info().flow;
-        let is_plain =
-            |line: &Line| matches!(line.item, Item::Inst(inst) if !inst.op.is(Tag::Control));
+        let is_plain = |line: &Line| matches!(line.item, Item::Inst(inst) | Item::Pair([inst, _]) if !inst.op.is(Tag::Control));
         let fits = match flow {
             Flow::Jump | Flow::Indirect | Flow::End | Flow::Branch => true,
             Flow::Call => false,

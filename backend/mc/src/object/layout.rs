@@ -7,7 +7,7 @@ use gfxc_targets::Target;
 use gfxc_targets::isa::Op;
 
 use super::islands;
-use crate::{Code, Inst, Operand, Reg, SymbolPart, SymbolRef, Value, encode};
+use crate::{Code, Inst, Operand, Packet, Reg, SymbolPart, SymbolRef, Value, encode_packet};
 
 /// What is wrong with a function, as the end of a sentence that starts with its name.
 pub(super) type Problem = String;
@@ -17,6 +17,8 @@ pub(super) enum Item<'a> {
     /// The first labels are the blocks of the code; islands add more.
     Label(u32),
     Inst(&'a Inst),
+    /// Two instructions that are issued together.
+    Pair(&'a [Inst; 2]),
     /// A branch of an island.
     Jump,
     /// Precedes the jump over an island, where a new branch could make a hazard.
@@ -80,10 +82,18 @@ impl<'a> Line<'a> {
 }
 
 impl Item<'_> {
+    /// The item's first instruction, which is given, with any that it is paired with.
+    pub fn packet(self, first: Inst) -> Packet {
+        Packet {
+            first,
+            second: if let Item::Pair([_, second]) = self { Some(*second) } else { None },
+        }
+    }
+
     fn inst(self) -> Option<Inst> {
         match self {
             Item::Label(_) => None,
-            Item::Inst(inst) => Some(*inst),
+            Item::Inst(inst) | Item::Pair([inst, _]) => Some(*inst),
             Item::Jump => Some(Inst::new(Op::SBranch, &[Operand::label(0)])),
             Item::StoreWait => {
                 Some(Inst::new(Op::SWaitcntVscnt, &[Reg::null(1).into(), Operand::constant(0)]))
@@ -103,8 +113,9 @@ impl<'a> Layout<'a> {
         };
         for (label, block) in code.blocks.iter().enumerate() {
             layout.lines.push(Line::label(label as u32));
-            for inst in &block.insts {
-                let line = layout.encode(target, Item::Inst(inst), inst)?;
+            for issue in block.insts.chunk_by(|_, next| next.is_second_half()) {
+                let item = issue.try_into().map_or(Item::Inst(&issue[0]), Item::Pair);
+                let line = layout.encode(target, item, &issue[0])?;
                 layout.lines.push(line);
             }
         }
@@ -150,7 +161,7 @@ impl<'a> Layout<'a> {
         item: Item<'a>,
         inst: &Inst,
     ) -> Result<Line<'a>, Problem> {
-        let encoded = encode(target, inst)
+        let encoded = encode_packet(target, &item.packet(*inst))
             .map_err(|error| format!("holds `{inst:?}`, which cannot be encoded: {error}"))?;
         let (field, reference) = match encoded.fixup.map(|fixup| (fixup.offset, fixup.value)) {
             Some((field, Value::Label(label))) => (field, Reference::Label(label)),

@@ -1,0 +1,58 @@
+//! Passes over code whose registers are allocated. They only make it shorter or quicker.
+
+mod clauses;
+mod delays;
+mod pairs;
+mod shorten;
+
+use gfxc_mc::{Code, Inst};
+use gfxc_targets::Target;
+use gfxc_targets::isa::Op;
+
+/// Picks shorter instructions, and pairs those that can be issued together. Every instruction must
+/// have its form.
+pub fn before_waits(target: &Target, code: &mut Code) {
+    let has_pairs = target.wave32() && target.instruction_set().dual_opcode(Op::VMovB32).is_some();
+    for block in &mut code.blocks {
+        block.insts.iter_mut().for_each(|inst| shorten::run(target, inst));
+        if has_pairs {
+            pairs::run(target, &mut block.insts);
+        }
+    }
+}
+
+/// Adds the hints that tell the hardware what belongs together and what must wait. Nothing may be
+/// inserted afterwards, since they count instructions.
+pub fn add_hints(target: &Target, code: &mut Code) {
+    let mut hints = Vec::new();
+    let mut delays = target.has(Op::SDelayAlu).then(delays::Tracker::new);
+    for block in &mut code.blocks {
+        if target.has(Op::SClause) {
+            clauses::find(target, &block.insts, &mut hints);
+            insert(&mut block.insts, &mut hints);
+        }
+        if let Some(delays) = &mut delays {
+            delays.find(target, &block.insts, &mut hints);
+            insert(&mut block.insts, &mut hints);
+        }
+    }
+}
+
+/// An instruction with one number, and the position that it goes before.
+struct Hint {
+    position: usize,
+    op: Op,
+    number: u32,
+}
+
+/// Empties `hints`, which are in order, into `insts`.
+fn insert(insts: &mut Vec<Inst>, hints: &mut Vec<Hint>) {
+    let Some(&filler) = insts.first() else { return };
+    let mut end = insts.len();
+    insts.resize(end + hints.len(), filler);
+    while let Some(Hint { position, op, number }) = hints.pop() {
+        insts.copy_within(position..end, position + hints.len() + 1);
+        insts[position + hints.len()] = Inst::new(op, &[gfxc_mc::Operand::constant(number.into())]);
+        end = position;
+    }
+}

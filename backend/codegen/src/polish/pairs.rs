@@ -1,0 +1,172 @@
+//! Pairs vector instructions for dual issue.
+//!
+//! An instruction that can be half of a pair looks a little way ahead for another that can move up
+//! beside it, and whose registers lie in the right banks. The encoder is the judge of that.
+
+use gfxc_mc::{Inst, Packet, Reg, encode_packet};
+use gfxc_targets::Target;
+use gfxc_targets::isa::{Files, Form, RegisterFile, Role, Tag, Tags};
+use smallvec::SmallVec;
+
+/// How many instructions ahead a partner is looked for.
+const WINDOW: usize = 10;
+
+/// No instruction is moved past one with these tags, or one that is not ALU work.
+const IMPASSABLE: Tags = Tags::of(&[Tag::SideEffects, Tag::Indexed, Tag::CrossLane, Tag::Matrix]);
+const UNNAMED_WRITES: Files = Files::of(&[RegisterFile::Exec, RegisterFile::Vcc, RegisterFile::M0]);
+
+/// A set of registers, in which those that are far apart may be mistaken for each other.
+#[derive(Clone, Copy, Default)]
+struct Registers {
+    vector: u128,
+    scalar: u64,
+}
+
+impl Registers {
+    fn add(&mut self, reg: Reg) {
+        match reg.file {
+            RegisterFile::Vgpr => {
+                self.vector |=
+                    (!u128::MAX.unbounded_shl(reg.dwords.into())).rotate_left(reg.index.into())
+            }
+            RegisterFile::Sgpr => {
+                self.scalar |=
+                    (!u64::MAX.unbounded_shl(reg.dwords.into())).rotate_left(reg.index.into())
+            }
+            _ => self.scalar |= 1 << 63,
+        }
+    }
+
+    fn meets(self, other: Registers) -> bool {
+        self.vector & other.vector != 0 || self.scalar & other.scalar != 0
+    }
+
+    fn with(self, other: Registers) -> Registers {
+        Registers { vector: self.vector | other.vector, scalar: self.scalar | other.scalar }
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Summary {
+    reads: Registers,
+    writes: Registers,
+    is_passable: bool,
+    /// It has a form for the first and for the second half of a pair.
+    halves: [bool; 2],
+    /// Its result is in an odd register.
+    is_odd: bool,
+}
+
+fn summarize(target: &Target, inst: &Inst) -> Summary {
+    let info = inst.op.info();
+    let is_vector = inst.op.is(Tag::Valu);
+    let is_passable = (is_vector || inst.op.is(Tag::Salu))
+        && !info.tags.intersects(IMPASSABLE)
+        && !info.writes.intersects(UNNAMED_WRITES)
+        && !inst.is_dpp();
+    let mut summary = Summary { is_passable, ..Summary::default() };
+    if !is_passable {
+        return summary;
+    }
+    for (operand, about) in inst.operands().iter().zip(info.operands()) {
+        let Some(reg) = operand.as_reg() else { continue };
+        if about.read {
+            summary.reads.add(reg);
+        }
+        if about.written {
+            summary.writes.add(reg);
+            summary.is_odd = reg.index % 2 == 1;
+            summary.is_passable &= reg.file != RegisterFile::Exec;
+        }
+    }
+    if info.reads.contains(RegisterFile::Vcc) {
+        summary.reads.add(Reg::vcc(1));
+    }
+    if let Some(opcode) = (is_vector && inst.form == Some(Form::E32))
+        .then(|| target.instruction_set().dual_opcode(inst.op))
+        .flatten()
+    {
+        summary.halves =
+            [Form::DualX, Form::DualY].map(|form| opcode.layouts().any(|it| it.form == form));
+    }
+    summary
+}
+
+pub fn run(target: &Target, insts: &mut [Inst]) {
+    let mut summaries: Vec<Summary> = insts.iter().map(|inst| summarize(target, inst)).collect();
+    let mut position = 0;
+    while position + 1 < insts.len() {
+        let end = insts.len().min(position + WINDOW);
+        let (insts, summaries) = (&mut insts[position..end], &mut summaries[position..end]);
+        position += 1;
+        if let Some((partner, pair)) = find_partner(target, insts, summaries) {
+            insts.copy_within(1..partner, 2);
+            summaries.copy_within(1..partner, 2);
+            insts[..2].copy_from_slice(&pair);
+            position += 1;
+        }
+    }
+}
+
+/// The position of a partner for the first instruction, and the two as a pair.
+fn find_partner(
+    target: &Target,
+    insts: &[Inst],
+    summaries: &[Summary],
+) -> Option<(usize, [Inst; 2])> {
+    let first = summaries[0];
+    if first.halves == [false; 2] {
+        return None;
+    }
+    // Both halves read before either writes, so the partner may overwrite the first's sources.
+    let (mut read, mut written) = (Registers::default(), first.writes);
+    for (position, other) in
+        summaries.iter().enumerate().skip(1).take_while(|(_, it)| it.is_passable)
+    {
+        let can_move = !other.reads.meets(written) && !other.writes.meets(read.with(written));
+        if can_move && other.is_odd != first.is_odd {
+            let orders = [(0, position), (position, 0)].into_iter();
+            let mut orders =
+                orders.filter(|&(x, y)| summaries[x].halves[0] && summaries[y].halves[1]);
+            if let Some(pair) =
+                orders.next().and_then(|(x, y)| as_pair(target, &insts[x], &insts[y]))
+            {
+                return Some((position, pair));
+            }
+        }
+        (read, written) = (read.with(other.reads), written.with(other.writes));
+    }
+    None
+}
+
+fn as_pair(target: &Target, x: &Inst, y: &Inst) -> Option<[Inst; 2]> {
+    let banks = target.facts().dual_source_banks as u16;
+    let sources = |inst: &Inst| {
+        [Role::Src0, Role::Src1]
+            .map(|role| inst.operand(role)?.as_reg().filter(|it| it.is_vector()).map(|it| it.index))
+    };
+    let clash = |a: Option<u16>, b: Option<u16>| {
+        a.zip(b).is_some_and(|(a, b)| {
+            a % banks == b % banks && !(a == b && target.facts().dual_shares_sources)
+        })
+    };
+    let mut choices: SmallVec<[[Inst; 2]; 2]> = SmallVec::new();
+    let ([x0, x1], [y0, y1]) = (sources(x), sources(y));
+    if !clash(x0, y0) && !clash(x1, y1) {
+        choices.push([*x, *y]);
+    } else if !clash(x0, y1) && !clash(x1, y0) {
+        choices.extend(exchanged(y).map(|y| [*x, y]).or_else(|| Some([exchanged(x)?, *y])));
+    }
+    let [x, y] = choices.pop()?;
+    let pair = [x.with_form(Form::DualX), y.with_form(Form::DualY)];
+    encode_packet(target, &Packet { first: pair[0], second: Some(pair[1]) }).is_ok().then_some(pair)
+}
+
+/// The same instruction with its two sources exchanged, if both are vector registers.
+fn exchanged(inst: &Inst) -> Option<Inst> {
+    let (info, mut other) = (inst.op.info(), *inst);
+    let (first, second) = (info.position(Role::Src0)?, info.position(Role::Src1)?);
+    other.op = info.commuted?;
+    other.operands_mut().swap(first, second);
+    other.operands()[second].as_reg()?.is_vector().then_some(other)
+}

@@ -1,0 +1,163 @@
+//! Expressions that the rules rewrite or fuse, each on the processors that differ in how.
+
+use crate::bench::{Case, Type, rows};
+
+const TARGETS: [(&str, &str); 4] =
+    [("gfx900", ""), ("gfx950", ""), ("gfx1100", ""), ("gfx1250", "")];
+const I32: Type = Type { name: "i32", bits: 32 };
+const I64: Type = Type { name: "i64", bits: 64 };
+
+/// An expression of `a`, `b` and `c` in postfix form, as IR and as its value on the host.
+struct Expression {
+    bits: u32,
+    words: Vec<&'static str>,
+}
+
+impl Expression {
+    fn ir(&self) -> String {
+        let (mut stack, mut ir, ty) =
+            (Vec::<String>::new(), String::new(), format!("i{}", self.bits));
+        for (step, &word) in self.words.iter().enumerate() {
+            let operation = match word {
+                "a" | "b" | "c" => format!("freeze {ty} %{word}"),
+                _ if word.parse::<i64>().is_ok() => {
+                    stack.push(word.into());
+                    continue;
+                }
+                "sext" | "zext" => {
+                    ir += &format!("%n{step} = trunc {ty} {} to i32\n", stack.pop().unwrap());
+                    format!("{word} i32 %n{step} to {ty}")
+                }
+                _ => {
+                    let (b, a) = (stack.pop().unwrap(), stack.pop().unwrap());
+                    match word {
+                        "smin" | "smax" | "umin" | "umax" => {
+                            format!("call {ty} @llvm.{word}.{ty}({ty} {a}, {ty} {b})")
+                        }
+                        "slt" | "sle" | "ult" | "ule" | "eq" | "ne" => {
+                            ir += &format!("%t{step} = icmp {word} {ty} {a}, {b}\n");
+                            format!("zext i1 %t{step} to {ty}")
+                        }
+                        "pack" => {
+                            ir += &format!(
+                                "%l{step} = trunc i32 {a} to i16
+                                 %h{step} = trunc i32 {b} to i16
+                                 %p{step} = insertelement <2 x i16> poison, i16 %l{step}, i32 0
+                                 %q{step} = insertelement <2 x i16> %p{step}, i16 %h{step}, i32 1\n"
+                            );
+                            format!("bitcast <2 x i16> %q{step} to i32")
+                        }
+                        _ => format!("{word} {ty} {a}, {b}"),
+                    }
+                }
+            };
+            ir += &format!("%v{step} = {operation}\n");
+            stack.push(format!("%v{step}"));
+        }
+        ir + &format!("%r = freeze {ty} {}", stack[0])
+    }
+
+    fn value(&self, row: [u64; 3]) -> u64 {
+        let spare = 64 - self.bits;
+        let signed = |value: u64| (value << spare) as i64 >> spare;
+        let mut stack = Vec::<u64>::new();
+        for &word in &self.words {
+            let value = match word {
+                "a" | "b" | "c" => row[usize::from(word.as_bytes()[0] - b'a')],
+                "sext" => stack.pop().unwrap() as i32 as u64,
+                "zext" => u64::from(stack.pop().unwrap() as u32),
+                _ if word.parse::<i64>().is_ok() => word.parse::<i64>().unwrap() as u64,
+                _ => {
+                    let (b, a) = (stack.pop().unwrap(), stack.pop().unwrap());
+                    match word {
+                        "add" => a.wrapping_add(b),
+                        "sub" => a.wrapping_sub(b),
+                        "mul" => a.wrapping_mul(b),
+                        "udiv" => a / b,
+                        "urem" => a % b,
+                        "sdiv" => (signed(a) / signed(b)) as u64,
+                        "srem" => (signed(a) % signed(b)) as u64,
+                        "and" => a & b,
+                        "or" => a | b,
+                        "xor" => a ^ b,
+                        "shl" => a << b,
+                        "lshr" => a >> b,
+                        "ashr" => (signed(a) >> b) as u64,
+                        "smin" => signed(a).min(signed(b)) as u64,
+                        "smax" => signed(a).max(signed(b)) as u64,
+                        "umin" => a.min(b),
+                        "umax" => a.max(b),
+                        "slt" => (signed(a) < signed(b)).into(),
+                        "sle" => (signed(a) <= signed(b)).into(),
+                        "ult" => (a < b).into(),
+                        "ule" => (a <= b).into(),
+                        "eq" => (a == b).into(),
+                        "ne" => (a != b).into(),
+                        "pack" => a & 0xffff | b << 16,
+                        _ => panic!("`{word}` is not an operation"),
+                    }
+                }
+            };
+            stack.push(value << spare >> spare);
+        }
+        stack[0]
+    }
+}
+
+/// The expressions are separated by commas.
+fn check(ty: Type, expressions: &'static str) {
+    let top = 1 << (ty.bits - 1);
+    let rows =
+        rows(32, ty.bits, &[0, 1, 6, 255, 0x7fff, u64::MAX, u64::MAX - 6, top, top - 1, top + 1]);
+    for text in expressions.split(',') {
+        let expression = Expression { bits: ty.bits, words: text.split_whitespace().collect() };
+        let case = Case { body: &expression.ir(), operand: ty, result: ty, attributes: "" };
+        let uniform = [(TARGETS[0], true), (TARGETS[3], true)];
+        for (target, is_uniform) in TARGETS.map(|it| (it, false)).into_iter().chain(uniform) {
+            case.check_on(target, is_uniform, &rows, |row, result| expression.value(row) == result);
+        }
+    }
+}
+
+#[test]
+fn simplifications() {
+    check(
+        I32,
+        "a -1 mul, 0 a b sub sub, a 0 b sub add, a b add b sub, a b 255 and or 65280 and,
+         b 255 and a or 65280 and, a 3 or 48 or, a 7 mul 9 mul, a 7 mul 5 shl, a 5 lshr 5 shl,
+         a 65535 and 16 shl, a 32767 and 16 shl, a -256 and 8 lshr, a -512 and 8 lshr,
+         a 3 ashr 4 ashr, a 9 ashr 31 ashr, a 1 lshr b 1 lshr slt, a 1 lshr b sle, a 6 and 7 ult,
+         a 6 and 6 ult, a 6 and 6 ule, a 240 and b 15 and add 255 and, a 12 and b 12 and mul 240 and,
+         a 65535 and b pack, a b 65535 and pack, 0 b pack",
+    );
+    check(I64, "a zext 7 ult, a zext 6 eq, a zext 4294967302 ne, a -1 mul");
+}
+
+#[test]
+fn division_by_constants() {
+    check(
+        I32,
+        "a 32767 and 7 udiv, a 32767 and 16383 udiv, a 3 udiv, a 7 udiv, a 1 lshr 7 udiv, a -3 udiv,
+         a 1000 urem, a 2 sdiv, a 1073741824 sdiv, a 3 sdiv, a 7 sdiv, a 2147483647 sdiv, a 64 srem,
+         a 1 lshr 7 sdiv, a 1 lshr b 1 lshr 1 or srem, a 10 urem 15 and",
+    );
+}
+
+#[test]
+fn three_operands() {
+    check(
+        I32,
+        "a b add c add, a b xor c add, a b add 3 shl, a b or c or, a b and c or, a b xor c xor,
+         a b and c and, a b or c and, a b xor c and, a b xor c or, a b and c xor, a b or c xor,
+         a b -1 xor and, a b -1 xor or, a c and b c -1 xor and or, c a and b c -1 xor and or,
+         a b xor c and b xor, b a xor c and b xor, a b smin c smin, a b smax c smax, a b umin c umin,
+         a b umax c umax, a -5 smax 9 smin, a 9 smin -5 smax, a 9 smax -5 smin, a 1 shl b add,
+         a 2 shl b add, a 3 shl b add, a 4 shl b add, a 5 lshr 63 and, a 3 shl 9 ashr,
+         a 255 and b 255 and mul c add, a b 16 lshr pack, a 16 lshr b pack, a 16 lshr b 16 lshr pack,
+         a 255 and b pack",
+    );
+    check(
+        I64,
+        "a zext b zext mul c add, a sext b sext mul c add, a 4 shl b add, a 5 shl b add, a sext 3 shl b add, a b add",
+    );
+}
