@@ -255,3 +255,42 @@ fn targets_lists_processors_and_their_facts() {
     let facts = folder.text("targets gfx950");
     assert!(facts.lines().any(|line| line.split_whitespace().eq(["lds_bytes", "163840"])));
 }
+
+const UNSYNCHRONISED: &str =
+    "k:\n\tds_read_b32 v1, v0\n\tv_mov_b32 v2, v1 ; \"copy\"\n\ts_endpgm\n";
+
+#[test]
+fn check_reports_lines_in_assembly_and_offsets_in_objects() {
+    let folder = Folder::new();
+    folder.write("k.s", UNSYNCHRONISED);
+    let report = folder.fail("check k.s --mcpu gfx900", 1);
+    assert!(
+        report.starts_with("k.s:3: error: ") && report.contains("after k.s:2: ds_read_b32 v1, v0")
+    );
+    folder.succeed("asm k.s --mcpu gfx900 --emit obj -o k.o");
+    assert!(folder.fail("check k.o", 1).contains("insert `s_waitcnt lgkmcnt(0)` before k.o:k+0x8"));
+    assert!(folder.fail("check k.o --fix -o fixed.s", 1).contains("needs assembly"));
+    for usage in
+        ["check k.s", "check k.s --mcpu gfx900 --fix", "check k.s --mcpu gfx900 -o fixed.s"]
+    {
+        folder.fail(usage, 2);
+    }
+
+    let output = folder.command("check k.s --mcpu gfx900 --format json").output().unwrap();
+    let first = r#""first": {"file": "k.s", "line": 2, "symbol": "k", "offset": 0, "instruction": "ds_read_b32 v1, v0"}"#;
+    assert!(String::from_utf8(output.stdout).unwrap().contains(first));
+    assert_eq!((output.status.code(), output.stderr.len()), (Some(1), 0));
+}
+
+#[test]
+fn check_fixes_in_place_and_accepts_what_gfxc_compiles() {
+    let folder = Folder::new();
+    folder.write("k.s", UNSYNCHRONISED);
+    folder.succeed("check k.s --mcpu gfx900 --fix -o k.s");
+    let fixed = UNSYNCHRONISED.replace("\tv_mov", "\ts_waitcnt lgkmcnt(0)\n\tv_mov");
+    assert_eq!(folder.text("check k.s --mcpu gfx900 --pedantic --fix -o -"), fixed);
+    for processor in ["gfx942", "gfx1250"] {
+        folder.succeed(&format!("compile k.ll --mcpu {processor} -o k.hsaco"));
+        assert_eq!(folder.text("check k.hsaco --pedantic --format json"), "[]\n");
+    }
+}

@@ -32,8 +32,11 @@ pub(crate) struct Routine<'a> {
 pub(crate) enum Link {
     /// Where the last instruction says.
     Own,
-    /// To this block. A call or a return at the end is then a jump within the function.
-    To(u32),
+    /// On to this block, which need not be the next.
+    Falls(u32),
+    /// To this block, by the last instruction. A call or a return is then just a jump.
+    Jumps(u32),
+    /// The wave ends, or leaves for code that is not followed.
     Nowhere,
 }
 
@@ -81,7 +84,7 @@ impl<'a> Routine<'a> {
     pub fn follower(&self, block: usize) -> Option<usize> {
         let next = match self.link(block) {
             Link::Own => self.code.blocks[block].falls_through().then_some(block + 1),
-            Link::To(next) => Some(next as usize),
+            Link::Falls(next) | Link::Jumps(next) => Some(next as usize),
             Link::Nowhere => None,
         };
         next.filter(|&next| next < self.code.blocks.len())
@@ -107,13 +110,14 @@ impl<'a> Routine<'a> {
             let (position, inst) = (end, insts.get(end)?);
             let partner = insts.get(position + 1).filter(|_| starts_pair(inst));
             end += 1 + usize::from(partner.is_some());
-            let flow = match inst.op.info().flow {
-                Flow::Call | Flow::Indirect if end == insts.len() && link != Link::Own => {
-                    Flow::Jump
-                }
-                flow => flow,
+            let link = if end == insts.len() { link } else { Link::Own };
+            let flow = match (inst.op.info().flow, link) {
+                (Flow::Call | Flow::Indirect, Link::Jumps(_)) => Flow::Jump,
+                (Flow::Indirect, Link::Nowhere) => Flow::Jump,
+                (flow, _) => flow,
             };
-            let (view, id) = (View { target, inst, partner }, InstId(first + position as u32));
+            let (view, id) =
+                (View { partner, ..View::new(target, inst) }, InstId(first + position as u32));
             Some(Issue { view, id, position, flow, following: &insts[end..] })
         })
     }
@@ -124,6 +128,9 @@ pub(crate) trait Analysis {
     /// What is kept for the entry of each block.
     type State: Default;
     type Finding: Clone;
+
+    /// Whether a cure that nothing needs is worth a second solution to avoid.
+    fn must_be_exact(&self) -> bool;
 
     /// The state in which the function starts.
     fn initial(&mut self) -> Self::State;
@@ -148,22 +155,48 @@ pub(crate) struct Solution<A: Analysis> {
 }
 
 pub(crate) fn solve<A: Analysis>(routine: &Routine, analysis: &mut A) -> Solution<A> {
-    let blocks = &routine.code.blocks;
-    let count = blocks.len();
-    let mut states: Vec<A::State> = std::iter::once(analysis.initial())
-        .chain(std::iter::repeat_with(Default::default))
-        .take(count)
-        .collect();
+    let count = routine.code.blocks.len();
+    let order = sweep_order(routine);
+    let rest = std::iter::repeat_with(Default::default);
+    let mut states: Vec<_> = std::iter::once(analysis.initial()).chain(rest).take(count).collect();
+    let mut findings = sweep(routine, &order, analysis, &mut states);
+    if analysis.must_be_exact() && !findings.is_empty() {
+        // What an early visit to a loop let out may be cured on a later one. With the heads of
+        // loops settled, the other blocks can forget it.
+        let (mut is_passed, mut is_head) = (vec![false; count], vec![false; count]);
+        for &block in &order {
+            is_passed[block] = true;
+            for next in routine.successors(block).filter(|&next| is_passed.get(next) == Some(&true))
+            {
+                is_head[next] = true;
+            }
+        }
+        if is_head.contains(&true) {
+            let others = states.iter_mut().zip(is_head).skip(1).filter(|(_, is_head)| !is_head);
+            others.for_each(|(state, _)| *state = Default::default());
+            findings = sweep(routine, &order, analysis, &mut states);
+        }
+    }
+    Solution { findings, states }
+}
+
+/// Visits blocks until `states` no longer grow, and gives what the last visits found.
+fn sweep<A: Analysis>(
+    routine: &Routine,
+    order: &[usize],
+    analysis: &mut A,
+    states: &mut [A::State],
+) -> Vec<A::Finding> {
+    let (blocks, count) = (&routine.code.blocks, states.len());
     let firsts: Vec<u32> = (blocks.iter())
         .scan(0, |next, block| Some(std::mem::replace(next, *next + block.insts.len() as u32)))
         .collect();
-    let order = sweep_order(routine);
     let mut stale = vec![true; count];
     let mut stale_count = count;
     let mut findings = Vec::new();
     let mut latest: Vec<Range<usize>> = vec![0..0; count];
     while stale_count > 0 {
-        for &index in &order {
+        for &index in order {
             if !std::mem::take(&mut stale[index]) {
                 continue;
             }
@@ -192,8 +225,7 @@ pub(crate) fn solve<A: Analysis>(routine: &Routine, analysis: &mut A) -> Solutio
             latest[index] = start..findings.len();
         }
     }
-    let findings = latest.into_iter().flat_map(|range| &findings[range]).cloned().collect();
-    Solution { findings, states }
+    latest.into_iter().flat_map(|range| &findings[range]).cloned().collect()
 }
 
 /// Every block, each before its successors wherever loops allow.

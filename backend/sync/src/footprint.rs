@@ -1,7 +1,7 @@
 //! The registers that an instruction uses, as a few words of bits.
 
 use gfxc_mc::{Inst, Reg};
-use gfxc_targets::isa::{Data, OperandInfo, RegisterFile, Tag};
+use gfxc_targets::isa::{Data, OperandInfo, RegisterFile, Role, Tag};
 use gfxc_targets::sync::{InstructionView, RegisterSet, RegisterWord, Usage};
 use smallvec::SmallVec;
 
@@ -57,8 +57,11 @@ pub(crate) struct Footprint {
 impl Footprint {
     #[inline]
     pub fn of(view: View) -> Footprint {
+        if view.splits_registers {
+            return Footprint::of_halves(view);
+        }
         let mut used = Footprint::default();
-        for inst in view.halves() {
+        for inst in view.insts() {
             inst.reads(view.target).for_each(|reg| {
                 used.reads.add(inst, reg);
                 match reg.file {
@@ -68,6 +71,20 @@ impl Footprint {
                 }
             });
             inst.writes(view.target).for_each(|reg| used.writes.add(inst, reg));
+        }
+        used
+    }
+
+    fn of_halves(view: View) -> Footprint {
+        let whole = Footprint::of(View { splits_registers: false, ..view });
+        let keeps_result = view.inst.is_dpp();
+        let mut used = Footprint {
+            reads: named(view, |info| info.read || (keeps_result && info.role == Role::Dst)),
+            writes: named(view, |info| info.written),
+        };
+        for (all, halves) in [(whole.reads, &mut used.reads), (whole.writes, &mut used.writes)] {
+            let scalars = all.iter().filter(|word| RegisterSet::VECTOR.among(*word).is_empty());
+            scalars.for_each(|word| halves.insert(word));
         }
         used
     }
@@ -103,7 +120,7 @@ impl Footprint {
             Usage::ReadsFactor => named(view, |info| info.read && info.role != view.accumulator()),
             Usage::ReadsMask => {
                 let mut masks = named(view, |info| info.read && is_mask(info));
-                if view.halves().any(|inst| inst.op.info().reads.contains(RegisterFile::Vcc)) {
+                if view.insts().any(|inst| inst.op.info().reads.contains(RegisterFile::Vcc)) {
                     masks.insert_range(
                         RegisterFile::Vcc,
                         0,
@@ -119,11 +136,20 @@ impl Footprint {
 /// The registers of the operands that are `wanted`.
 pub(crate) fn named(view: View, wanted: impl Fn(&OperandInfo) -> bool) -> Words {
     let mut words = Words::default();
-    for inst in view.halves() {
+    for inst in view.insts() {
         for (info, operand) in inst.op.info().operands().iter().zip(inst.operands()) {
-            match operand.as_reg() {
-                Some(reg) if wanted(info) && reg.file != RegisterFile::Null => words.add(inst, reg),
-                _ => {}
+            let Some(reg) =
+                operand.as_reg().filter(|reg| wanted(info) && reg.file != RegisterFile::Null)
+            else {
+                continue;
+            };
+            let is_split = view.splits_registers && reg.file == RegisterFile::Vgpr;
+            let is_half = is_split && inst.op.is(Tag::Valu) && info.data.bits() == 16;
+            if !(is_half && operand.high) {
+                words.add(inst, reg);
+            }
+            if is_split && (!is_half || operand.high) {
+                words.add(inst, Reg { index: reg.index + RegisterSet::HIGH_HALVES as u16, ..reg });
             }
         }
     }

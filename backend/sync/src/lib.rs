@@ -3,8 +3,10 @@
 //! Every rule comes from the descriptions; this crate holds the algorithms that apply them.
 //! Before register allocation, [`lower_access`], [`fence`] and [`barrier`] say what a memory
 //! operation needs. After it, [`synchronize`] adds the waits and hazard cures. [`missing_waits`] and
-//! [`find_hazards`] run the same analyses without changing the code.
+//! [`find_hazards`] run the same analyses without changing the code, and [`check`] runs them over
+//! anyone's object or assembly.
 
+pub mod check;
 mod edit;
 mod flow;
 mod footprint;
@@ -19,7 +21,7 @@ use gfxc_mc::Code;
 use gfxc_targets::Target;
 
 pub use gfxc_targets::sync::{Counter, Counters, Event, Scope, SyncScope, Waits};
-pub use hazards::{FoundHazard, find_hazards, fix_hazards};
+pub use hazards::{FoundHazard, find_hazards, find_hazards_of, fix_hazards, hazard_classes};
 pub use make::wait_instructions;
 pub use memory::{
     Access, AccessKind, Insts, Lowering, MemoryError, Ordering, Semantics, Space, Spaces, barrier,

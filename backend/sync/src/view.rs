@@ -28,16 +28,18 @@ pub(crate) struct View<'a> {
     pub inst: &'a Inst,
     /// The second half of a pair. Both halves read before either writes.
     pub partner: Option<&'a Inst>,
+    /// The two halves of a vector register count as registers of their own.
+    pub splits_registers: bool,
 }
 
 impl<'a> View<'a> {
     #[inline]
     pub fn new(target: &'a Target, inst: &'a Inst) -> Self {
-        View { target, inst, partner: None }
+        View { target, inst, partner: None, splits_registers: false }
     }
 
     #[inline]
-    pub fn halves(&self) -> impl Iterator<Item = &'a Inst> + use<'a> {
+    pub fn insts(&self) -> impl Iterator<Item = &'a Inst> + use<'a> {
         std::iter::once(self.inst).chain(self.partner)
     }
 

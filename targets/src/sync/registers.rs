@@ -6,7 +6,7 @@ use crate::isa::RegisterFile;
 /// Higher indices wrap around, which can only make two registers seem to overlap.
 const fn capacity(file: RegisterFile) -> usize {
     match file {
-        RegisterFile::Vgpr => 1024,
+        RegisterFile::Vgpr => 2 * RegisterSet::HIGH_HALVES,
         RegisterFile::Agpr => 256,
         RegisterFile::Sgpr => 128,
         RegisterFile::Ttmp => 16,
@@ -90,6 +90,8 @@ impl RegisterWord {
 pub struct RegisterSet([u64; Self::SLOTS / 64]);
 
 impl RegisterSet {
+    /// An analysis that tells halves apart adds this to the index of a vector register for its high one.
+    pub const HIGH_HALVES: usize = 1024;
     pub const SLOTS: usize = STARTS[RegisterFile::ALL.len()];
     pub const EMPTY: RegisterSet = RegisterSet([0; Self::SLOTS / 64]);
     pub const VECTOR: RegisterSet =
@@ -104,7 +106,7 @@ impl RegisterSet {
     pub fn register_in(slot: usize) -> Option<(RegisterFile, u16)> {
         RegisterFile::ALL.into_iter().find_map(|file| {
             let index = slot.checked_sub(STARTS[file as usize])?;
-            (index < capacity(file)).then_some((file, index as u16))
+            (index < capacity(file)).then_some((file, (index % Self::HIGH_HALVES) as u16))
         })
     }
 

@@ -234,6 +234,10 @@ impl ObjectSymbol {
         if let Home::Section(index) = self.home { Some(index) } else { None }
     }
 
+    pub fn is_label(&self) -> bool {
+        self.kind == elf::STT_NOTYPE && !self.name.is_empty()
+    }
+
     pub fn is_function(&self) -> bool {
         self.kind == elf::STT_FUNC
     }

@@ -7,14 +7,14 @@
 mod threats;
 
 use gfxc_mc::{Code, Inst, Reg};
-use gfxc_targets::Target;
 use gfxc_targets::isa::Flow;
-use gfxc_targets::sync::{Classes, Cure, Hazard, HazardModel, RegisterWord, Waits};
+use gfxc_targets::sync::{Classes, Cure, Hazard, HazardModel, RegisterWord, Registers, Waits};
+use gfxc_targets::{HalfRegisters, Target};
 use smallvec::SmallVec;
 
 use crate::edit::Editor;
 use crate::flow::{self, Analysis, InstId, Issue, Routine};
-use crate::footprint::register_in;
+use crate::footprint::{Footprint, Words, register_in};
 use crate::strictness::Strictness;
 use crate::view::View;
 use crate::{FunctionKind, make, waits_of};
@@ -22,6 +22,8 @@ use threats::{Rule, Subject, Threat, Threats};
 
 /// More cures than one instruction can need. It stops rules whose cures restart each other.
 const MAX_CURES: usize = 64;
+/// How far a cure that belongs after its instruction is looked for.
+const MAX_SINKING: usize = 1024;
 
 /// A hazard, and one instruction of its cure.
 #[derive(Clone, Debug)]
@@ -41,6 +43,18 @@ pub struct FoundHazard {
 /// The hazards of `code`, each found as if the earlier ones had been cured.
 pub fn find_hazards(target: &Target, code: &Code, kind: FunctionKind) -> Vec<FoundHazard> {
     find(&Routine::compiled(target, code, kind))
+}
+
+/// The same, as if `rule` were the only one.
+pub fn find_hazards_of(target: &Target, code: &Code, rule: &'static Hazard) -> Vec<FoundHazard> {
+    let routine = Routine::compiled(target, code, FunctionKind::Kernel);
+    let mut finder = HazardFinder::with_rules(&routine, vec![Rule::new(rule, false)]);
+    flow::solve(&routine, &mut finder).findings
+}
+
+/// The sets of instructions, among those that the steps of hazards name, that hold `inst`.
+pub fn hazard_classes(target: &Target, inst: &Inst) -> Classes {
+    HazardModel::of(target).classify(&View::new(target, inst))
 }
 
 pub(crate) fn find(routine: &Routine) -> Vec<FoundHazard> {
@@ -130,6 +144,8 @@ pub(crate) struct HazardFinder<'a> {
     routine: Routine<'a>,
     model: HazardModel,
     rules: Vec<Rule>,
+    /// LLVM sees no hazard between the two halves of a register, where it can name them.
+    splits_registers: bool,
     /// The threats at a function's entry and after a call.
     assumed: Threats,
     threats: Threats,
@@ -146,11 +162,15 @@ pub(crate) struct HazardFinder<'a> {
 
 impl<'a> HazardFinder<'a> {
     pub fn new(routine: &Routine<'a>) -> Self {
-        let model = HazardModel::of(routine.target);
-        let rules = rules_for(routine, model);
+        Self::with_rules(routine, rules_for(routine, HazardModel::of(routine.target)))
+    }
+
+    fn with_rules(routine: &Routine<'a>, rules: Vec<Rule>) -> Self {
         HazardFinder {
             routine: *routine,
-            model,
+            model: HazardModel::of(routine.target),
+            splits_registers: routine.strictness.follows_llvm()
+                && routine.target.facts().half_registers != HalfRegisters::None,
             assumed: Threats::assumed(&rules),
             rules,
             threats: Threats::default(),
@@ -232,6 +252,27 @@ impl<'a> HazardFinder<'a> {
         }
     }
 
+    /// Whether `following` starts with the cure of `rule`. LLVM lets that sink to the next such cure,
+    /// past instructions that do not just read the kind of register concerned.
+    fn is_cured_in(&self, rule: &Hazard, following: &[Inst]) -> bool {
+        let (Cure::Wait(counters), target) = (&rule.cure, self.routine.target) else {
+            return false;
+        };
+        let can_sink_past = |inst: &Inst| match rule.steps[0].tests.last().map(|test| &test.among) {
+            Some(Registers::Fixed(set)) if self.routine.strictness == Strictness::Agreed => {
+                let used = Footprint::of(View::new(target, inst));
+                let meets = |words: &Words| words.iter().any(|word| !set.among(word).is_empty());
+                !meets(&used.reads) || meets(&used.writes)
+            }
+            _ => false,
+        };
+        let cures = |inst: &Inst| {
+            waits_of(target, inst).is_some_and(|it| it.covers(Waits::zero(*counters)))
+        };
+        let mut ahead = following.iter().take(MAX_SINKING);
+        ahead.find(|inst| cures(inst) || !can_sink_past(inst)).is_some_and(cures)
+    }
+
     fn pass(&mut self, subject: &Subject) {
         let inst = subject.view.inst;
         self.threats.pass(&self.rules, subject, &mut self.arisen);
@@ -245,6 +286,10 @@ impl<'a> HazardFinder<'a> {
 impl Analysis for HazardFinder<'_> {
     type State = Threats;
     type Finding = FoundHazard;
+
+    fn must_be_exact(&self) -> bool {
+        self.routine.traces
+    }
 
     fn initial(&mut self) -> Threats {
         match self.routine.kind {
@@ -266,7 +311,11 @@ impl Analysis for HazardFinder<'_> {
         }
         (self.position, self.place, self.budget) = (issue.position, issue.position, MAX_CURES);
         let id = if self.routine.traces { issue.id } else { InstId::UNKNOWN };
-        let subject = Subject::new(issue.view, self.model, id);
+        let subject = Subject::new(
+            View { splits_registers: self.splits_registers, ..issue.view },
+            self.model,
+            id,
+        );
         let mut afterwards = self.protect(&subject, leaves_function(issue.flow), found);
         if issue.flow == Flow::Call {
             // The callee may have begun anything, before the call's own write and after it.
@@ -279,16 +328,11 @@ impl Analysis for HazardFinder<'_> {
         if afterwards.is_empty() {
             return;
         }
-        self.place += issue.view.halves().count();
-        let next = issue.following.first().and_then(|next| waits_of(self.routine.target, next));
+        self.place += issue.view.insts().count();
         afterwards.sort_by_key(|(threat, _)| threat.rule);
         afterwards.dedup_by_key(|(threat, _)| threat.rule);
         for strike in &afterwards {
-            let is_cured = match (&self.hazard(&strike.0).cure, next) {
-                (Cure::Wait(counters), Some(next)) => next.covers(Waits::zero(*counters)),
-                _ => false,
-            };
-            if !is_cured {
+            if !self.is_cured_in(self.hazard(&strike.0), issue.following) {
                 self.insert_cure(strike, issue.view.inst, found);
             }
         }

@@ -259,6 +259,10 @@ impl Analysis for GapFinder<'_> {
     type State = State;
     type Finding = Gap;
 
+    fn must_be_exact(&self) -> bool {
+        self.routine.traces || self.marks.are_followed()
+    }
+
     fn initial(&mut self) -> State {
         let mut state = State::default();
         if self.routine.kind == FunctionKind::Callable {

@@ -1,5 +1,6 @@
 //! Exact expectations for waits, hazards and the memory model, written as assembly.
 
+mod check;
 mod hazards;
 mod listing;
 mod marks;

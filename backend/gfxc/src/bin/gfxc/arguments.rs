@@ -18,6 +18,8 @@ pub enum Command {
     Asm(crate::assembly::Asm),
     /// Print an object, or lines of hexadecimal, as assembly
     Disasm(crate::assembly::Disasm),
+    /// Find missing waits and hazard cures in assembly or an object, or add them
+    Check(crate::check::Check),
     /// Run a kernel in the simulator, from LLVM IR text, assembly or a code object
     #[cfg(feature = "sim")]
     #[command(after_help = crate::run::ARGUMENT_HELP)]

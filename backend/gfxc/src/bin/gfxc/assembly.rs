@@ -204,13 +204,20 @@ pub fn disasm(disasm: &Disasm) -> Result<(), Failure> {
             |&line| Failure::in_file(input, Some(line), "expected pairs of hexadecimal digits");
         return faulty.first().map(failure).map_or(Ok(()), Err);
     }
-    let mut object =
-        Object::read(&files::read(input)?).map_err(|error| Failure::in_file(input, None, error))?;
+    let object = read_object(input, &files::read(input)?, machine)?;
+    files::write(output, disassembler::disassemble(&object).as_bytes())
+}
+
+/// The object in `bytes`, which must suit `machine`, in the modes that it asks for.
+pub fn read_object(input: &Path, bytes: &[u8], machine: &Machine) -> Result<Object, Failure> {
+    let mut object = Object::read(bytes).map_err(|error| Failure::in_file(input, None, error))?;
     let own = object.target.processor();
-    if let Some(asked) = target.map(|target| target.processor()).filter(|&asked| asked != own) {
+    if let Some(asked) =
+        machine.target()?.map(|target| target.processor()).filter(|&asked| asked != own)
+    {
         return Err(Failure::in_file(input, None, format!("the object is for {own}, not {asked}")));
     }
     object.target =
         object.target.with_features(&machine.mattr.join(",")).map_err(Failure::usage)?;
-    files::write(output, disassembler::disassemble(&object).as_bytes())
+    Ok(object)
 }

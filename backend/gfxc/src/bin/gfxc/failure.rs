@@ -30,6 +30,10 @@ impl Failure {
         Failure::new(BAD_INPUT, "gfxc", message)
     }
 
+    pub fn already_reported() -> Failure {
+        Failure { status: BAD_INPUT, text: String::new() }
+    }
+
     pub fn compiling(path: &Path, source: &[u8], error: &gfxc::Error) -> Failure {
         let name = name_of(path);
         match (error.kind(), error.line().zip(error.column())) {
@@ -96,7 +100,7 @@ pub fn diagnostics(all: &[Diagnostic]) -> String {
     out
 }
 
-fn name_of(path: &Path) -> Cow<'_, str> {
+pub fn name_of(path: &Path) -> Cow<'_, str> {
     if files::is_standard(path) { "<stdin>".into() } else { path.to_string_lossy() }
 }
 
@@ -111,6 +115,11 @@ fn excerpt(source: &[u8], line: usize, column: usize) -> String {
     let indent: String =
         shown.chars().take(before).map(|c| if c == '\t' { c } else { ' ' }).collect();
     format!("{shown}\n{indent}^\n")
+}
+
+/// As much of `line` as is worth showing, with nothing that a terminal would act on.
+pub fn harmless(line: &str) -> String {
+    shorten(line, 0, LONGEST_MESSAGE)
 }
 
 const ELLIPSIS: &str = "...";

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod assembly;
+mod check;
 mod failure;
 mod files;
 #[cfg(feature = "sim")]
@@ -19,6 +20,7 @@ fn main() -> ExitCode {
     let outcome = match arguments::parse(std::env::args_os()) {
         Command::Compile(arguments) => compile(&arguments),
         Command::Asm(arguments) => assembly::asm(&arguments),
+        Command::Check(arguments) => check::check(&arguments),
         Command::Disasm(arguments) => assembly::disasm(&arguments),
         #[cfg(feature = "sim")]
         Command::Run(arguments) => run::run(&arguments),
