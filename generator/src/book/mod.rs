@@ -29,6 +29,7 @@ pub fn pages(model: &Model) -> Result<Vec<Page>, Diagnostics> {
     pages.extend(model.isa.pages(&model.processors, &model.meanings.by_operation()?)?);
     pages.extend(model.selection.pages(&model.processors, &model.isa)?);
     pages.extend(model.sync.pages(&model.processors)?);
+    pages.push(model.selection.atomics_page(&model.processors, &model.isa)?);
     pages.extend(model.meanings.pages()?);
     Ok(pages)
 }

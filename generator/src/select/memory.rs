@@ -90,12 +90,14 @@ impl Selection<'_> {
             let moves = sizes.add(record.get::<Vec<u8>>("sizes")?);
             let step = record.get::<Option<&str>>("step")?.map(camel);
             let step = optional(step.map(|step| quote!(AtomicStep::#step)));
-            let dimension = record.get::<Option<Record>>("dimension")?;
-            let dimension = optional(dimension.map(emit_dimension).transpose()?);
+            let shape = record.get::<Option<Record>>("shape")?.map(emit_shape).transpose()?;
+            let first = record.get::<Vec<Record>>("instructions")?.first().copied();
+            let gathers = shape.is_some() && first.map_or(Ok(false), |op| op.get("gathers"))?;
+            let shape = optional(shape);
             let asynchronous: bool = record.get("asynchronous")?;
             rows.push(quote!(Some(MemoryIntrinsic {
                 action: MemoryAction::#action, path: MemoryPath::#path, step: #step,
-                dimension: #dimension, asynchronous: #asynchronous,
+                shape: #shape, gathers: #gathers, asynchronous: #asynchronous,
                 parameters: #takes, instructions: #whole, half_instructions: #halves, sizes: #moves
             })));
         }
@@ -111,10 +113,49 @@ impl Selection<'_> {
     }
 }
 
-fn emit_dimension(record: Record) -> Result<TokenStream> {
-    let (code, layered): (u8, bool) = (record.get("code")?, record.get("layered")?);
-    let (coordinates, gradients): (u8, u8) = (record.get("coordinates")?, record.get("gradients")?);
-    Ok(quote!(ImageDimension {
+fn emit_shape(shape: Record) -> Result<TokenStream> {
+    let (kind, layered): (Record, bool) = (shape.get("dimension")?, shape.get("layered")?);
+    let (code, coordinates, gradients): (u8, u8, u8) =
+        (kind.get("code")?, kind.get("coordinates")?, kind.get("derivatives")?);
+    Ok(quote!(ImageShape {
         code: #code, coordinates: #coordinates, gradients: #gradients, layered: #layered
     }))
+}
+
+/// A call of a `MemoryIntrinsic`, in the notation of the `example` field.
+pub fn example_of(record: Record) -> Result<String> {
+    let (data, parameters): (&str, Vec<&str>) =
+        (record.get("data_type")?, record.get("parameters")?);
+    let kind = record
+        .get::<Option<Record>>("shape")?
+        .map(|shape| shape.get::<Record>("dimension"))
+        .transpose()?;
+    let count = |field| kind.map_or(Ok(1), |kind| kind.get::<u8>(field));
+    let place = if parameters.contains(&"sampler") { "float" } else { "i32" };
+    let mut arguments = Vec::new();
+    for &parameter in &parameters {
+        let (argument, count) = match (parameter, record.get("path")?) {
+            ("data" | "expected", _) => (data, 1),
+            ("pointer", "flat") => ("ptr", 1),
+            ("pointer", "lds") | ("lds_base" | "lds_pointer", _) => ("ptr addrspace(3)", 1),
+            ("pointer" | "any_pointer", _) => ("ptr addrspace(1)", 1),
+            ("resource", _) if record.name().contains("_ptr_") => ("ptr addrspace(8)", 1),
+            ("resource" | "sampler", _) => ("<4 x i32>", 1),
+            ("image", _) => ("<8 x i32>", 1),
+            ("bias" | "reference", _) => ("float", 1),
+            ("gradients", _) => ("float", count("derivatives")?),
+            ("coordinates", _) => (place, count("coordinates")?),
+            ("level", _) => (place, 1),
+            ("size", _) => ("i32 4", 1),
+            ("channels" | "format", _) => ("i32 1", 1),
+            ("offset" | "fault_control" | "policy", _) => ("i32 0", 1),
+            ("unnormalized" | "volatility", _) => ("i1 false", 1),
+            ("count", _) => ("i16 0", 1),
+            _ => ("i32", 1),
+        };
+        arguments.extend(std::iter::repeat_n(argument, count.into()));
+    }
+    let gives_data =
+        matches!(record.get("action")?, "load" | "ordered_load" | "scalar_load" | "update");
+    Ok(format!("{} ({})", if gives_data { data } else { "void" }, arguments.join(", ")))
 }

@@ -7,6 +7,7 @@ mod checks;
 mod emit;
 mod intrinsics;
 mod memory;
+mod memory_book;
 mod operations;
 mod replacement;
 mod rule;

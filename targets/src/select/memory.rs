@@ -70,7 +70,7 @@ impl Target {
 }
 
 #[derive(Clone, Copy, Debug)]
-pub struct ImageDimension {
+pub struct ImageShape {
     /// The value of the `dim` modifier.
     pub code: u8,
     pub coordinates: u8,
@@ -84,7 +84,9 @@ pub struct MemoryIntrinsic {
     pub action: MemoryAction,
     pub path: MemoryPath,
     pub step: Option<AtomicStep>,
-    pub dimension: Option<ImageDimension>,
+    pub shape: Option<ImageShape>,
+    /// It returns one channel of four texels or samples.
+    pub gathers: bool,
     /// Only marks wait for it.
     pub asynchronous: bool,
     pub(super) parameters: [u16; 2],
@@ -102,11 +104,20 @@ impl MemoryIntrinsic {
         stretch(generated::MEMORY_PARAMETERS, self.parameters)
     }
 
+    /// How many arguments one of its parameters stands for.
+    pub fn count_of(&self, parameter: Parameter) -> usize {
+        match (parameter, self.shape) {
+            (Parameter::Coordinates, Some(shape)) => shape.coordinates.into(),
+            (Parameter::Gradients, Some(shape)) => shape.gradients.into(),
+            _ => 1,
+        }
+    }
+
     pub fn instructions(&self) -> &'static [Op] {
         stretch(generated::MEMORY_INSTRUCTIONS, self.instructions)
     }
 
-    /// For one 16-bit channel, for two, and so on.
+    /// For one 16-bit channel, for two, and so on. For an image, the one for 16-bit gradients.
     pub fn half_instructions(&self) -> &'static [Op] {
         stretch(generated::MEMORY_INSTRUCTIONS, self.half_instructions)
     }

@@ -53,10 +53,10 @@ fn step_of(op: RmwOp) -> Option<AtomicStep> {
 pub fn typed_step(types: &Types, step: AtomicStep, ty: Type) -> Option<AtomicStep> {
     use AtomicStep::*;
     match (step, types.scalar(ty), types.lanes(ty)) {
-        (FloatAdd, Type::HALF, Some(2)) => Some(HalfAdd),
-        (FloatAdd, Type::BFLOAT, Some(2)) => Some(BfloatAdd),
+        (FloatAdd | HalfAdd, Type::HALF, Some(2)) => Some(HalfAdd),
+        (FloatAdd | BfloatAdd, Type::BFLOAT, Some(2)) => Some(BfloatAdd),
         (FloatAdd | FloatMin | FloatMax, Type::FLOAT | Type::DOUBLE, None) => Some(step),
-        (FloatAdd | FloatMin | FloatMax, ..) => None,
+        (FloatAdd | FloatMin | FloatMax | HalfAdd | BfloatAdd, ..) => None,
         (Exchange | CompareExchange, ..) | (_, Type::I32 | Type::I64, None) => Some(step),
         _ => None,
     }

@@ -74,6 +74,9 @@ impl Lowerer<'_> {
             MemoryAction::CopyTile => return nothing(self.copy_tile(&call, arguments)),
             _ => self.read_arguments(&mut call, arguments)?,
         }
+        if let Some(shape) = row.shape {
+            return self.image_access(&call, shape);
+        }
         match row.action {
             _ if self.is_plain_buffer_access(&call) => self.plain_buffer_access(&call),
             MemoryAction::ScalarLoad => self.scalar_buffer_load(&call),
@@ -86,14 +89,8 @@ impl Lowerer<'_> {
 
     fn read_arguments(&self, call: &mut MemoryCall, arguments: &[Value]) -> Result<()> {
         let row = call.row;
-        let parameters = row.parameters().iter().flat_map(|&parameter| {
-            let count = match (parameter, row.dimension) {
-                (Parameter::Coordinates, Some(dimension)) => dimension.coordinates,
-                (Parameter::Gradients, Some(dimension)) => dimension.gradients,
-                _ => 1,
-            };
-            std::iter::repeat_n(parameter, count.into())
-        });
+        let parameters = row.parameters().iter();
+        let parameters = parameters.flat_map(|&it| std::iter::repeat_n(it, row.count_of(it)));
         call.arguments = parameters.clone().zip(arguments.iter().copied()).collect();
         let data = call.get(Parameter::Data).map(|data| self.type_of(data));
         let result_fits = match row.action {
@@ -221,6 +218,7 @@ impl Lowerer<'_> {
                 Parameter::LdsPointer if op.is(Tag::FromLds) => Slot::Operand(Role::Data),
                 Parameter::LdsPointer => Slot::Operand(Role::Dst),
                 Parameter::Resource | Parameter::Image => Slot::Operand(Role::Rsrc),
+                Parameter::Sampler => Slot::Operand(Role::Sampler),
                 Parameter::Index => Slot::Index,
                 Parameter::LaneOffset => Slot::LaneOffset,
                 Parameter::WaveOffset => Slot::WaveOffset,

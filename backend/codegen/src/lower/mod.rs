@@ -14,6 +14,7 @@ mod casts;
 mod convention;
 mod floats;
 mod indices;
+mod images;
 mod inputs;
 mod integer_intrinsics;
 mod integers;
