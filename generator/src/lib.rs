@@ -74,7 +74,7 @@ fn emit_all<T: Send>(
 ) -> Result<Vec<T>, Diagnostics> {
     const STACK_BYTES: usize = 16 << 20;
     let processors = &Processors::read(records)?;
-    let isa = &isa::Isa::read(processors)?;
+    let isa = &isa::Isa::read(processors).map_err(one_for_each_place)?;
     let subjects: [(_, &(dyn Fn() -> Result<TokenStream, Diagnostics> + Sync)); 5] = [
         ("processors.rs", &|| Ok(parsed(processors.emit())?)),
         ("isa.rs", &|| Ok(isa.emit()?)),
@@ -93,8 +93,17 @@ fn emit_all<T: Send>(
                 Err(Diagnostic::unplaced(format!("cannot start a thread: {error}")).into())
             }
         });
-        outcomes.collect()
+        outcomes.collect::<Result<_, _>>().map_err(one_for_each_place)
     })
+}
+
+/// A faulty row is wrong for every instruction and processor that it touches, but needs mending only once.
+fn one_for_each_place(errors: Diagnostics) -> Diagnostics {
+    let (mut places, mut kept) = (rustc_hash::FxHashSet::default(), Diagnostics::new());
+    kept.extend(
+        errors.into_iter().filter(|error| error.span().is_none_or(|span| places.insert(span))),
+    );
+    kept
 }
 
 /// Proves that the tokens are Rust. The big tables would take too long to parse twice.

@@ -317,8 +317,19 @@ impl<'a> Record<'a> {
         self.error_at(self.span(), message)
     }
 
-    /// An error at `span` that also shows this record and what produced it.
+    /// An error at `span` that also shows this record and what produced it. A default that does not suit the record
+    /// is the record's fault and not its class's, so then the error is at the record.
     pub fn error_at(self, span: Span, message: impl Into<String>) -> Diagnostic {
+        let is_default = |field: &Field| {
+            let is_kept = self.set_at(&field.name) == Some(field.span);
+            span == field.span || is_kept && self.span_of(&field.name).contains(span)
+        };
+        if let Some(field) = self.classes().flat_map(Class::fields).find(|field| is_default(field))
+        {
+            let error = Diagnostic::error(self.span(), message);
+            let error = error.label(span, format!("`{}` starts as this", field.name));
+            return Origin::explain(&self.data().origin, error);
+        }
         let mut diagnostic = Diagnostic::error(span, message);
         if !self.span().contains(span) {
             diagnostic = diagnostic.label(self.span(), format!("in `{self}`"));

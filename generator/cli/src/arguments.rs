@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use clap::{Parser, Subcommand, ValueHint};
+use clap::{Parser, Subcommand, ValueEnum, ValueHint};
 
 /// Works on gfxc's target descriptions, and writes their manual.
 ///
@@ -81,6 +81,9 @@ pub enum Command {
         /// Write nothing, and fail if a page is stale
         #[arg(long)]
         check: bool,
+        /// What to write
+        #[arg(long, default_value = "markdown", conflicts_with = "check")]
+        format: Format,
     },
     /// Serve an editor through the Language Server Protocol, on standard input and output
     Lsp {
@@ -93,6 +96,15 @@ pub enum Command {
         /// The shell that will run the script
         shell: clap_complete::Shell,
     },
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Format {
+    /// The book's pages
+    #[value(alias = "md")]
+    Markdown,
+    /// The scope tables, on standard output, in the form of LLVM's documentation
+    Rst,
 }
 
 fn machine_number(text: &str) -> Result<u8, &'static str> {

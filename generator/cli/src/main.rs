@@ -12,7 +12,7 @@ mod show;
 use std::io::{self, IsTerminal, Write};
 use std::process::ExitCode;
 
-use arguments::{Arguments, Command};
+use arguments::{Arguments, Command, Format};
 use checkout::Checkout;
 use clap::{CommandFactory, Parser};
 use gfxc_generator::{Model, book};
@@ -80,7 +80,12 @@ fn run(arguments: &Arguments, sources: &mut Sources) -> Outcome {
             fmt::format(sources, &checkout()?.folders, *check)
         }
         Command::Fmt { check, paths } => fmt::format(sources, paths, *check),
-        Command::Docs { check } => docs(&checkout()?, sources, *check),
+        Command::Docs { format: Format::Rst, .. } => {
+            let records = checkout()?.load(sources)?;
+            let model = Model::read(&records)?;
+            print(&model.sync.scope_tables_as_rst(&model.processors, &model.isa))
+        }
+        Command::Docs { check, format: Format::Markdown } => docs(&checkout()?, sources, *check),
         Command::Lsp { .. } => lsp::serve(arguments),
         Command::Completions { shell } => {
             let mut script = Vec::new();

@@ -10,7 +10,7 @@ const LETTERS_IN_A_BIT: usize = 3;
 pub fn diagram(bits: &Bits) -> String {
     let numbers: String = (0..WORD).rev().map(|bit| format!("<th>{bit}</th>")).collect();
     let rows = bits.as_slice().chunks(WORD).map(|word| {
-        let cells: String = word.chunk_by(together).rev().map(cell).collect();
+        let cells: String = word.chunk_by(together).rev().map(|run| cell(run, bits)).collect();
         format!("<tr>{cells}</tr>\n")
     });
     format!("<table class=\"bits\">\n<tr>{numbers}</tr>\n{}</table>", rows.collect::<String>())
@@ -26,12 +26,13 @@ fn together(low: &Bit, high: &Bit) -> bool {
 }
 
 /// A constant bit, or neighbouring bits of one field. Names hold nothing that HTML would need escaped.
-fn cell(run: &[Bit]) -> String {
+fn cell(run: &[Bit], all: &Bits) -> String {
     let Bit::Field { name, index } = &run[0] else {
         return format!("<td>{}</td>", u8::from(run[0] == Bit::One));
     };
+    let is_split = all.runs().iter().any(|other| other.field == &**name && other.field_offset > 0);
     let text = match (*index as usize, run.len()) {
-        (low, _) if low == 0 || &**name == "ignored" => name.to_string(),
+        _ if !is_split || &**name == "ignored" => name.to_string(),
         (low, 1) => format!("{name}[{low}]"),
         (low, width) => format!("{name}[{}:{low}]", low + width - 1),
     };

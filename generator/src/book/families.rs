@@ -29,7 +29,10 @@ struct Contents {
     instructions: usize,
     formats: String,
     counters: String,
+    events: String,
     hazards: String,
+    /// Each table by scope, and the processors that have it.
+    scopes: Vec<(String, String)>,
 }
 
 pub fn pages(model: &Model) -> Result<Vec<Page>> {
@@ -46,7 +49,7 @@ pub fn pages(model: &Model) -> Result<Vec<Page>> {
                 &["Processor", "ELF number", "How it differs from the family"],
                 own.iter().map(|processor| processor_row(processor, family)),
             ),
-            contents: (!own.is_empty()).then(|| contents(family)),
+            contents: (!own.is_empty()).then(|| contents(model, family)),
             changes: changes
                 .iter()
                 .flatten()
@@ -93,7 +96,7 @@ fn name_of(difference: &Difference) -> String {
     }
 }
 
-fn contents(family: Record) -> Contents {
+fn contents(model: &Model, family: Record) -> Contents {
     let encodings = family.members_of("Encoding");
     let mut formats: Vec<Record> = encodings
         .flat_map(|encoding| encoding.get::<Vec<_>>("formats").unwrap_or_default())
@@ -104,11 +107,18 @@ fn contents(family: Record) -> Contents {
         format!("[{}](encodings.md#{})", code(format.name()), format.name().to_lowercase())
     });
     let names = |class| codes(family.members_of(class).map(Record::name));
+    let hazards: Vec<_> = family.members_of("Hazard").map(|rule| code(&rule.to_string())).collect();
+    let scopes = model.processors.grouped(|processor| {
+        let table = || model.sync.scope_summary(&model.processors, processor).to_string();
+        (processor.family().map(Record::id) == Some(family.id())).then(table)
+    });
     Contents {
+        scopes,
         instructions: family.members_of("Opcode").count(),
         formats: formats.collect::<Vec<_>>().join(", "),
         counters: names("Counter"),
-        hazards: names("Hazard"),
+        events: names("Event"),
+        hazards: folded("Rules", &hazards),
     }
 }
 
@@ -137,7 +147,7 @@ fn section(subject: &Subject) -> String {
                 let mut names: Vec<_> =
                     members.iter().map(|difference| name_of(difference)).collect();
                 names.dedup();
-                parts.push(folded(&format!("{verb} {kind} ({})", members.len()), &names));
+                parts.push(folded(&format!("{verb} {kind}"), &names));
             }
         }
     }
@@ -150,7 +160,11 @@ fn folded(title: &str, names: &[String]) -> String {
     if names.len() <= MOST_DETAILED {
         return format!("**{title}:** {}", names.join(", "));
     }
-    format!("<details><summary><b>{title}</b></summary>\n\n{}\n\n</details>", names.join(", "))
+    format!(
+        "<details><summary><b>{title}</b> ({})</summary>\n\n{}\n\n</details>",
+        names.len(),
+        names.join(", ")
+    )
 }
 
 fn row(difference: &Difference) -> Option<Vec<String>> {

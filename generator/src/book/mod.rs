@@ -3,6 +3,7 @@
 mod diagram;
 pub(crate) mod families;
 pub mod markdown;
+pub(crate) mod rst;
 mod table;
 
 use std::path::{Path, PathBuf};

@@ -46,6 +46,9 @@ pub(super) fn check<'a>(
     }
     let mut reported = Vec::new();
     let mut report = |a: &Pattern<'a>, b: &Pattern<'a>| {
+        // The row that was written further down the tree of families made the clash.
+        let depth = |row: Record| std::iter::successors(row.owner(), |at| at.parent()).count();
+        let (a, b) = if depth(a.row) < depth(b.row) { (b, a) } else { (a, b) };
         if !reported.contains(&(a.row, b.row)) {
             reported.push((a.row, b.row));
             let (ours, theirs) = (operations[a.operation].name, operations[b.operation].name);

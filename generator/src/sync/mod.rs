@@ -72,10 +72,10 @@ impl<T: PartialEq> Shared<T> {
         }
     }
 
-    /// The processors that have model `index`.
-    fn users<'p, 'a>(&self, index: usize, all: &'p Processors<'a>) -> Vec<&'p Processor<'a>> {
-        let pairs = all.iter().zip(&self.of_processor);
-        pairs.filter(|&(_, &model)| model == index).map(|(processor, _)| processor).collect()
+    /// The index of a processor's model.
+    fn of(&self, processor: &Processor, all: &Processors) -> usize {
+        let position = all.iter().position(|other| other.record == processor.record);
+        self.of_processor[position.expect("the processor is described")]
     }
 }
 

@@ -53,7 +53,10 @@ impl<'a> Scene<'_, 'a> {
 
     fn setting(&self, expr: &Expr) -> Result<Option<Setting<'a>>> {
         if let Ok(modifier) = self.vocabulary.member("Modifier", expr) {
-            return Ok(Some(Setting { modifier, value: 1, text: modifier }));
+            let text = self
+                .flag_spelling(modifier)
+                .ok_or_else(|| self.lacks(expr.span, "flag", modifier))?;
+            return Ok(Some(Setting { modifier, value: 1, text }));
         }
         let named = expr.as_name().and_then(|name| self.vocabulary.records.def(name));
         let Some(record) = named.filter(|record| record.is_a("CacheSetting")) else {
@@ -64,6 +67,21 @@ impl<'a> Scene<'_, 'a> {
             value: record.get("value")?,
             text: record.get("text")?,
         }))
+    }
+
+    /// How the processor writes a modifier with the value 1, if it has the modifier. Of several rules, the last is
+    /// the family's own.
+    fn flag_spelling(&self, modifier: &'a str) -> Option<&'a str> {
+        let rules = self.processor.record.members_of("ModifierSyntax");
+        let rule = rules
+            .filter(|rule| rule.get("modifier") == Ok(modifier) && !rule.is_a("NoModifier"))
+            .last()?;
+        Some(
+            rule.get("text")
+                .ok()
+                .filter(|text: &&str| !text.is_empty() && !text.contains('{'))
+                .unwrap_or(modifier),
+        )
     }
 
     /// A field that lists instructions and waits. They have no instruction to borrow from.

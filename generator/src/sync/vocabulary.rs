@@ -160,8 +160,24 @@ impl<'s, 'a> Scene<'s, 'a> {
         Err(self.processor.record.error(message))
     }
 
-    fn lacks(&self, span: Span, kind: &str, name: &str) -> Diagnostic {
-        Diagnostic::error(span, format!("`{}` has no {kind} `{name}`", self.processor.name))
+    /// If a member of that name was inherited, the record that removed it is to blame, and not the older rule.
+    pub fn lacks(&self, span: Span, kind: &str, name: &str) -> Diagnostic {
+        let message = format!("`{}` has no {kind} `{name}`", self.processor.name);
+        let mut lineage =
+            std::iter::successors(Some(self.processor.record), |record| record.parent());
+        let remover = lineage
+            .find(|record| record.parent().is_some_and(|parent| parent.member(name).is_some()));
+        let is_inherited = |record: &Record| {
+            let mut rules = record.parent().into_iter().flat_map(Record::members);
+            rules.any(|rule| rule.fields().any(|(_, value)| value.span().contains(span)))
+        };
+        match remover.filter(|record| record.member(name).is_none() && is_inherited(record)) {
+            Some(record) => record
+                .error(message)
+                .label(span, "this still needs it")
+                .help("keep it, or replace or remove that rule too"),
+            None => Diagnostic::error(span, message),
+        }
     }
 
     /// Checks that the processor has the operation that a rule names at `span`.

@@ -3,7 +3,6 @@
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
-use gfxc_generator::Model;
 use gfxc_tdl::editing::{Symbol, outline};
 use gfxc_tdl::{Diagnostics, File, Records, Sources, Span};
 use serde_json::{Value as Json, json};
@@ -91,7 +90,8 @@ impl<'a> Workspace<'a> {
         self.symbols = self.sources.files().iter().flat_map(outline).collect();
         match records {
             Ok(records) => {
-                let errors = self.checkout.as_ref().and_then(|_| Model::read(&records).err());
+                let errors =
+                    self.checkout.as_ref().and_then(|_| gfxc_generator::check(&records).err());
                 self.loaded = Some((self.sources.clone(), records));
                 errors.unwrap_or_default()
             }

@@ -1,9 +1,15 @@
 //! Runs `tdl` on a copy of the checkout's descriptions.
 
+mod authoring;
+mod book;
+mod editor;
+mod mistakes;
+
 use std::fs;
 use std::path::Path;
 use std::process::Command;
 
+use gfxc_book::Session;
 use gfxc_generator::TARGETS_VARIABLE;
 use gfxc_tdl::Sources;
 use tempfile::TempDir;
@@ -13,13 +19,13 @@ fn write(path: &Path, text: impl AsRef<[u8]>) {
     fs::write(path, text).unwrap();
 }
 
-fn checkout() -> TempDir {
-    let (original, copy) =
-        (Path::new(env!("CARGO_MANIFEST_DIR")).join("../.."), TempDir::new().unwrap());
-    for path in Sources::from_folders([original.join("targets")]).unwrap().paths() {
-        write(&copy.path().join(path.strip_prefix(&original).unwrap()), fs::read(path).unwrap());
-    }
-    copy
+fn checkout() -> Session {
+    Session::new(&["targets"]).unwrap()
+}
+
+/// The checkout's own descriptions.
+fn built_in() -> Sources {
+    Sources::from_folders([gfxc_book::checkout().join("targets")]).unwrap()
 }
 
 fn tdl(folder: &Path, arguments: &[&str]) -> Command {
@@ -35,10 +41,22 @@ fn run(mut command: Command) -> (i32, String) {
     (output.status.code().unwrap(), String::from_utf8(output.stderr).unwrap().replace('\\', "/"))
 }
 
+/// The standard output of a quiet success.
+#[track_caller]
+fn printed(mut command: Command) -> String {
+    let output = command.output().unwrap();
+    assert!(
+        output.status.success() && output.stderr.is_empty(),
+        "{}",
+        String::from_utf8_lossy(&output.stderr)
+    );
+    String::from_utf8(output.stdout).unwrap()
+}
+
 #[test]
 fn check_is_quiet_from_any_folder() {
     assert_eq!(
-        run(tdl(&checkout().path().join("targets/processors"), &["check"])),
+        run(tdl(&checkout().folder().join("targets/processors"), &["check"])),
         (0, String::new())
     );
 }
@@ -46,9 +64,9 @@ fn check_is_quiet_from_any_folder() {
 #[test]
 fn extra_folders_join_the_descriptions() {
     let checkout = checkout();
-    write(&checkout.path().join("one/a.tdl"), "def a : Procesor;");
-    write(&checkout.path().join("two/b.tdl"), "def b : Famly;");
-    let mut command = tdl(checkout.path(), &["check", "--targets", "one"]);
+    write(&checkout.folder().join("one/a.tdl"), "def a : Procesor;");
+    write(&checkout.folder().join("two/b.tdl"), "def b : Famly;");
+    let mut command = tdl(checkout.folder(), &["check", "--targets", "one"]);
     command.env(TARGETS_VARIABLE, "two");
     let (status, errors) = run(command);
     assert_eq!(status, 1);
@@ -62,7 +80,7 @@ fn extra_folders_join_the_descriptions() {
 #[test]
 fn docs_replaces_only_what_it_generated() {
     let checkout = checkout();
-    let book = checkout.path().join("book/src");
+    let book = checkout.folder().join("book/src");
     write(&book.join("SUMMARY.md"), "# Summary\n\n- [Mine](mine.md)\n");
     write(&book.join("reference/written.md"), "# By hand\n");
     write(
@@ -88,9 +106,9 @@ fn docs_replaces_only_what_it_generated() {
 #[test]
 fn errors_leave_the_book_alone() {
     let checkout = checkout();
-    write(&checkout.path().join("targets/broken.tdl"), "def {");
-    assert_eq!(run(tdl(checkout.path(), &["docs"])).0, 1);
-    assert!(!checkout.path().join("book").exists());
+    write(&checkout.folder().join("targets/broken.tdl"), "def {");
+    assert_eq!(run(tdl(checkout.folder(), &["docs"])).0, 1);
+    assert!(!checkout.folder().join("book").exists());
 }
 
 #[test]
@@ -98,8 +116,8 @@ fn bad_places_and_bad_usage() {
     let (status, errors) = run(tdl(TempDir::new().unwrap().path(), &["check"]));
     assert!(status == 1 && errors.contains("is not inside a gfxc checkout"), "{errors}");
     let checkout = checkout();
-    let (status, errors) = run(tdl(checkout.path(), &["check", "--targets", "missing"]));
+    let (status, errors) = run(tdl(checkout.folder(), &["check", "--targets", "missing"]));
     assert!(status == 1 && errors.contains("cannot read `missing`"), "{errors}");
-    assert_eq!(run(tdl(checkout.path(), &["chekc"])).0, 2);
-    assert_eq!(run(tdl(checkout.path(), &[])).0, 2);
+    assert_eq!(run(tdl(checkout.folder(), &["chekc"])).0, 2);
+    assert_eq!(run(tdl(checkout.folder(), &[])).0, 2);
 }
