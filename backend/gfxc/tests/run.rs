@@ -1,4 +1,4 @@
-//! `gfxc run` as people use it, and the examples of it in the README and the book.
+//! `gfxc run` as people use it.
 
 use std::fs;
 use std::path::Path;
@@ -181,25 +181,4 @@ fn bad_input_has_status_1_and_saves_nothing() {
     folder.refuses("run k.txt --kernel missing --block 1", 1, "copy");
     folder.prints("compile k.ll --mcpu gfx900 --emit obj -o k.o");
     folder.refuses("run k.o --block 1", 1, "not linked");
-}
-
-/// In a `console` block, a line that starts with `$` is followed by what it prints. A line `...`
-/// stands for the rest.
-#[test]
-fn the_documented_examples_print_what_they_show() {
-    let root = Path::new(env!("CARGO_MANIFEST_DIR")).join("../..");
-    for page in ["README.md", "book/src/simulator.md"] {
-        let text = fs::read_to_string(root.join(page)).unwrap().replace('\r', "");
-        let examples: Vec<_> = text.split("\n$ gfxc ").skip(1).collect();
-        assert!(!examples.is_empty(), "{page}");
-        for example in examples {
-            let (line, shown) = example.split("```").next().unwrap().split_once('\n').unwrap();
-            let output = gfxc(&root, line);
-            let printed = String::from_utf8([output.stdout, output.stderr].concat()).unwrap();
-            match shown.strip_suffix("...\n") {
-                Some(start) => assert!(printed.starts_with(start), "{line}\n{printed}"),
-                None => assert_eq!(printed, shown, "{line}"),
-            }
-        }
-    }
 }

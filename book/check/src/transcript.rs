@@ -4,8 +4,8 @@ use std::process::Output;
 
 use crate::Block;
 
-/// In what a command prints, this line stands for any number of lines.
-const ANY_LINES: &str = "...";
+/// In what a command prints, this stands for any number of lines if it is a whole line, or else for any text.
+const DOTS: &str = "...";
 
 pub struct Step {
     /// As it is written after `$ `.
@@ -68,31 +68,53 @@ fn lines(text: &str) -> Vec<String> {
 }
 
 fn fits(shown: &[String], printed: &[String]) -> bool {
-    let mut parts = shown.split(|line| line == ANY_LINES);
-    let Some(mut rest) = printed.strip_prefix(parts.next().unwrap_or_default()) else {
-        return false;
+    let same_line = |shown: &String, printed: &String| {
+        let parts: Vec<_> = shown.split(DOTS).map(str::as_bytes).collect();
+        has_parts(printed.as_bytes(), &parts, u8::eq)
     };
-    let Some(last) = parts.next_back() else { return rest.is_empty() };
-    for part in parts.filter(|part| !part.is_empty()) {
-        match rest.windows(part.len()).position(|lines| lines == part) {
-            Some(start) => rest = &rest[start + part.len()..],
-            None => return false,
-        }
-    }
-    rest.ends_with(last)
+    has_parts(printed, &shown.split(|line| line == DOTS).collect::<Vec<_>>(), same_line)
+}
+
+/// Whether `whole` is `parts` with anything between them.
+fn has_parts<T>(whole: &[T], parts: &[&[T]], same: fn(&T, &T) -> bool) -> bool {
+    let mut start = 0;
+    parts.iter().enumerate().all(|(index, part)| {
+        let is_at = |at: &usize| {
+            let end = at + part.len();
+            (index > 0 || *at == 0)
+                && (index + 1 < parts.len() || end == whole.len())
+                && whole
+                    .get(*at..end)
+                    .is_some_and(|here| part.iter().zip(here).all(|(a, b)| same(a, b)))
+        };
+        (start..=whole.len()).find(is_at).inspect(|at| start = at + part.len()).is_some()
+    })
 }
 
 #[test]
 fn dots_stand_for_lines() {
     let printed = lines("a  b\nc\nd\ne\n");
-    for shown in
-        ["a b\nc\nd\ne", "...", "a b\n...", "...\nc\nd\n...", "...\nc\n...\ne", "a b\nc\n...\nd\ne"]
-    {
+    for shown in [
+        "a b\nc\nd\ne",
+        "...",
+        "a b\n...",
+        "a...\n...",
+        "...\nc\nd\n...",
+        "...\nc\n...\ne",
+        "a b\nc\n...\nd\ne",
+    ] {
         assert!(fits(&lines(shown), &printed), "{shown}");
     }
-    for shown in
-        ["", "a b", "c\n...", "...\nd", "...\nd\n...\nc\n...", "...\nc\ne\n...", "...\ne\n...\ne"]
-    {
+    for shown in [
+        "",
+        "a b",
+        "c\n...",
+        "a ... c\n...",
+        "...\nd",
+        "...\nd\n...\nc\n...",
+        "...\nc\ne\n...",
+        "...\ne\n...\ne",
+    ] {
         assert!(!fits(&lines(shown), &printed), "{shown}");
     }
 }

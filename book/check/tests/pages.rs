@@ -9,7 +9,7 @@ fn fault(page: &Page, index: usize, block: &Block) -> Option<String> {
     let key = block.marking.split('=').next().unwrap_or("");
     match (block.language.as_str(), key) {
         ("text", "") | ("llvm" | "asm", "mcpu") | ("tdl", "" | "error") => None,
-        ("rust", "") if page.path == "book/src/library.md" || page.path == "README.md" => None,
+        ("rust", "") if page.path == "book/src/library.md" => None,
         ("console", "") => {
             let is_run = |program: &str| {
                 ["gfxc", "tdl", "cat", "grep"].contains(&program)

@@ -9,6 +9,7 @@ use gfxc::{Emit, FpContract, OptLevel, Options};
 /// An AMDGPU compiler backend.
 #[derive(Parser)]
 #[command(name = "gfxc", version, args_override_self = true)]
+#[command(after_help = "Exit status: 0 on success, 1 for bad input or findings, 2 for bad usage.")]
 pub enum Command {
     /// Compile LLVM IR text to a code object, a relocatable object or assembly
     #[command(after_help = "llc's spellings work too: -mcpu=, -mattr=, -mtriple=, -filetype=.")]
@@ -28,6 +29,11 @@ pub enum Command {
     Targets {
         /// A processor or a target id
         processor: Option<String>,
+    },
+    /// Print a script that completes this command's arguments
+    Completions {
+        /// The shell that will run the script
+        shell: clap_complete::Shell,
     },
 }
 

@@ -3,6 +3,7 @@
 mod arguments;
 mod assembly;
 mod check;
+mod completions;
 mod failure;
 mod files;
 #[cfg(feature = "sim")]
@@ -26,6 +27,9 @@ fn main() -> ExitCode {
         Command::Run(arguments) => run::run(&arguments),
         Command::Targets { processor } => targets::describe(processor.as_deref())
             .and_then(|text| files::write(files::STANDARD.as_ref(), text.as_bytes())),
+        Command::Completions { shell } => {
+            files::write(files::STANDARD.as_ref(), &completions::script(shell))
+        }
     };
     match outcome {
         Ok(()) => ExitCode::SUCCESS,
