@@ -12,11 +12,9 @@ fn pages() -> impl Iterator<Item = Page> {
 
 #[test]
 fn commands_print_what_the_pages_show() {
-    assert_none(pages().filter_map(|page| {
+    assert_none(pages().flat_map(|page| {
         let session = Session::new(&["examples"]).unwrap();
-        session
-            .follow(&page, |step| (step.program() == "gfxc").then(|| session.run(GFXC, step)))
-            .err()
+        session.follow(&page, |step| (step.program() == "gfxc").then(|| session.run(GFXC, step)))
     }));
 }
 

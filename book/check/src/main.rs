@@ -17,7 +17,7 @@ fn main() -> ExitCode {
     let problems = match &arguments.iter().map(String::as_str).collect::<Vec<_>>()[..] {
         ["links", folder] => links::broken(folder.as_ref())
             .unwrap_or_else(|error| vec![format!("{folder}: {error}")]),
-        ["tutorial"] => tutorial().err().into_iter().collect(),
+        ["tutorial"] => tutorial().unwrap_or_else(|error| vec![error.to_string()]),
         _ => {
             eprintln!("{USAGE}");
             return ExitCode::from(2);
@@ -29,16 +29,15 @@ fn main() -> ExitCode {
 
 /// The reader edits a copy of the checkout. To spare a build from nothing, `cargo build` builds the real one, and
 /// the files that the reader has added join it through `GFXC_TARGETS`. The next build undoes that.
-fn tutorial() -> Result<(), Problem> {
-    let describe = |error: io::Error| error.to_string();
-    let session = Session::new(&["targets", "examples", "book/src"]).map_err(describe)?;
-    let own_path = env::current_exe().map_err(describe)?;
-    session.follow(&Page::read(&checkout().join(TUTORIAL)), |step| {
+fn tutorial() -> io::Result<Vec<Problem>> {
+    let session = Session::new(&["targets", "examples", "book/src"])?;
+    let own_path = env::current_exe()?;
+    Ok(session.follow(&Page::read(&checkout().join(TUTORIAL)), |step| {
         Some(match step.program() {
-            "cargo" => rebuild(&session, &step.words[1..]).map_err(describe),
+            "cargo" => rebuild(&session, &step.words[1..]).map_err(|error| error.to_string()),
             program => session.run(own_path.with_file_name(format!("{program}{EXE_SUFFIX}")), step),
         })
-    })
+    }))
 }
 
 fn rebuild(session: &Session, arguments: &[String]) -> io::Result<()> {

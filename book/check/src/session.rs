@@ -34,16 +34,16 @@ impl Session {
         fs::write(path, contents)
     }
 
-    /// Saves and edits the page's files and gives `run` its commands, in order, up to the first problem. `run`
+    /// Saves and edits the page's files and gives `run` its commands, in order. `run`
     /// returns `None` for a command that it leaves to another test; a `cat` or a `grep` after that is left too.
     pub fn follow(
         &self,
         page: &Page,
         mut run: impl FnMut(&Step) -> Option<Result<(), String>>,
-    ) -> Result<(), Problem> {
-        let mut last_was_run = true;
+    ) -> Vec<Problem> {
+        let (mut problems, mut last_was_run) = (Vec::new(), true);
         for block in &page.blocks {
-            self.save(block).map_err(|error| block.problem(error))?;
+            problems.extend(self.save(block).err().map(|error| block.problem(error)));
             for step in block.steps() {
                 let outcome = match &step.words.iter().map(String::as_str).collect::<Vec<_>>()[..] {
                     ["cat", name] => last_was_run.then(|| self.show(&step, name, "")),
@@ -51,10 +51,11 @@ impl Session {
                     _ => run(&step),
                 };
                 last_was_run = outcome.is_some();
-                outcome.transpose().map_err(|message| block.problem(message))?;
+                problems
+                    .extend(outcome.and_then(Result::err).map(|message| block.problem(message)));
             }
         }
-        Ok(())
+        problems
     }
 
     /// Runs a step with `program` in place of its first word.

@@ -10,11 +10,9 @@ const LANGUAGE_PAGE: &str = "book/src/language.md";
 #[test]
 fn commands_print_what_the_pages_show() {
     let uses_tdl = |page: &Page| page.path != TUTORIAL && page.text.contains("\n$ tdl ");
-    assert_none(Page::all().into_iter().filter(uses_tdl).filter_map(|page| {
+    assert_none(Page::all().into_iter().filter(uses_tdl).flat_map(|page| {
         let session = Session::new(&["targets", "examples"]).unwrap();
-        session
-            .follow(&page, |step| (step.program() == "tdl").then(|| session.run(TDL, step)))
-            .err()
+        session.follow(&page, |step| (step.program() == "tdl").then(|| session.run(TDL, step)))
     }));
 }
 
