@@ -45,6 +45,11 @@ pub(crate) fn takes_long_literal(target: &Target, layout: &Layout) -> bool {
     layout.bytes == 4 && target.facts().long_literal_code != 0
 }
 
+pub(crate) fn is_short_integer(data: Data) -> bool {
+    data.constant_bits() == 16
+        && !matches!(data.layout().number, Number::Float | Number::BrainFloat)
+}
+
 /// What an operand of type `data` sees in a 32-bit literal.
 pub(crate) fn widen(data: Data, word: u32) -> u64 {
     match (data.constant_bits(), data.layout().number) {
@@ -76,6 +81,8 @@ pub(crate) fn literal_for(
     match size {
         Some(LiteralSize::Bits32) => short,
         Some(LiteralSize::Bits64) => long,
+        Some(LiteralSize::Extended) => Some(Literal::Short(bits as i16 as u32)),
+        Some(LiteralSize::InlineFloat) => None,
         // As LLVM does, prefer a long literal to relying on how an integer is extended.
         None if data != Data::F64 && i32::try_from(bits).is_err() => long.or(short),
         None => short.or(long),
@@ -85,6 +92,11 @@ pub(crate) fn literal_for(
 /// The operand that is encoded as `literal`, with its size stated only if it has to be.
 pub(crate) fn operand_for(data: Data, literal: Literal, long_allowed: bool) -> Operand {
     let (bits, size) = match literal {
+        Literal::Short(word)
+            if is_short_integer(data) && i16::try_from(word as i32).is_ok_and(i16::is_negative) =>
+        {
+            (widen(data, word), LiteralSize::Extended)
+        }
         Literal::Short(word) => (widen(data, word), LiteralSize::Bits32),
         Literal::Long(bits) => (bits, LiteralSize::Bits64),
         Literal::Symbol(symbol) => return symbol.into(),

@@ -10,23 +10,27 @@ use gfxc_targets::isa::{
 };
 
 use crate::constant::{Literal, operand_for, takes_long_literal, type_of};
-use crate::fill::{HIGH_HALF, NOT_VCC, fill};
-use crate::{Error, Inst, Operand, Packet, Problem, Reg, Value, list, pair, width_of};
+use crate::fill::{Filled, HIGH_HALF, NOT_VCC, fill};
+use crate::{
+    Checked, Error, Inst, LiteralSize, Operand, Packet, Problem, Reg, Value, list, pair, width_of,
+};
 
 /// Decodes the instruction at the start of `bytes`, and returns it with its size.
 pub fn decode(target: &Target, bytes: &[u8]) -> Result<(Packet, usize), Error> {
-    let mut padded = [0; 16];
-    let known = bytes.len().min(padded.len());
-    padded[..known].copy_from_slice(&bytes[..known]);
-    let word = u128::from_le_bytes(padded);
+    decode_checked(target, bytes).map(|(checked, size)| (checked.packet, size))
+}
 
-    let (first, size) = decode_half(target, bytes, word, None)?;
-    if !pair::FORMS.iter().any(|forms| first.form == Some(forms[0])) {
-        return Ok((first.into(), size));
+pub(crate) fn decode_checked(target: &Target, bytes: &[u8]) -> Result<(Checked, usize), Error> {
+    let word = bytes.first_chunk().map_or_else(
+        || bytes.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte)),
+        |&whole| u128::from_le_bytes(whole),
+    );
+    let (first, filled, size) = decode_half(target, bytes, word, None)?;
+    if !pair::FORMS.iter().any(|forms| filled.layout.form == forms[0]) {
+        return Ok((Checked::single(first, filled), size));
     }
-    let (second, other_size) = decode_half(target, bytes, word, Some(&first))?;
-    pair::settle(target, &first, &second)?;
-    Ok((Packet { first, second: Some(second) }, size.max(other_size)))
+    let (second, other, other_size) = decode_half(target, bytes, word, Some(&first))?;
+    Ok((Checked::pair(target, (first, filled), (second, other))?, size.max(other_size)))
 }
 
 fn decode_half(
@@ -34,7 +38,7 @@ fn decode_half(
     bytes: &[u8],
     word: u128,
     first: Option<&Inst>,
-) -> Result<(Inst, usize), Error> {
+) -> Result<(Inst, Filled, usize), Error> {
     let mut failure = if bytes.len() < 4 { Problem::Truncated } else { Problem::Undecodable };
     for (opcode, layout) in target.instruction_set().matching(word, first.is_some()) {
         let Some(tail) = bytes.get(usize::from(layout.bytes)..) else {
@@ -46,12 +50,13 @@ fn decode_half(
             continue;
         }
         let mut reader = Reader { target, layout, fields, tail, literal_size: 0 };
-        match reader.inst(opcode, first) {
-            Some(inst) if fill(target, &inst, opcode, layout).is_ok() => {
-                return Ok((inst, usize::from(layout.bytes) + reader.literal_size));
-            }
-            _ if reader.literal_size > tail.len() => failure = Problem::Truncated,
-            _ => {}
+        if let Some(inst) = reader.inst(opcode, first)
+            && let Ok(filled) = fill(target, &inst, opcode, layout)
+        {
+            return Ok((inst, filled, usize::from(layout.bytes) + reader.literal_size));
+        }
+        if reader.literal_size > tail.len() {
+            failure = Problem::Truncated;
         }
     }
     Err(failure.into())
@@ -153,8 +158,13 @@ impl Reader<'_> {
                 takes_long_literal(self.target, self.layout),
             ));
         }
-        let inline = || inline_value(data, u8::try_from(code).ok()?).map(Operand::constant);
-        self.scalar_register(code, width).or_else(inline)
+        let code = u8::try_from(code).ok()?;
+        let float = || {
+            let bits = inline_value(info.data, code).filter(|_| data != info.data)?;
+            Some(Operand { literal: Some(LiteralSize::InlineFloat), ..Operand::constant(bits) })
+        };
+        let inline = inline_value(data, code).map(Operand::constant);
+        inline.or_else(|| self.scalar_register(code.into(), width)).or_else(float)
     }
 
     fn vector_register(&self, code: u32, width: u8, slot: &OperandSlot) -> Option<Operand> {

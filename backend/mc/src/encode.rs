@@ -7,7 +7,7 @@ use gfxc_targets::{HalfRegisters, Target};
 
 use crate::constant::Literal;
 use crate::fill::{Filled, fill};
-use crate::{Error, Inst, Packet, Problem, Reg, Value, list, pair};
+use crate::{Checked, Error, Inst, Packet, Problem, Reg, Value, list};
 
 /// Room for four words, and for what follows them.
 const MAX_BYTES: usize = 32;
@@ -29,7 +29,7 @@ pub struct Encoded {
 }
 
 impl Encoded {
-    fn new(filled: &Filled, word: u128, literal: Option<Literal>) -> Encoded {
+    pub(crate) fn new(filled: &Filled, word: u128, literal: Option<Literal>) -> Encoded {
         let end = filled.layout.bytes;
         let mut fixup = filled.label.map(|block| Fixup { offset: 0, value: Value::Label(block) });
         let (bits, size) = match literal {
@@ -64,9 +64,10 @@ pub fn encode(target: &Target, inst: &Inst) -> Result<Encoded, Error> {
 }
 
 pub fn encode_packet(target: &Target, packet: &Packet) -> Result<Encoded, Error> {
-    let Some(second) = &packet.second else { return encode(target, &packet.first) };
-    let [x, y] = pair::settle(target, &packet.first, second)?;
-    Ok(Encoded::new(&x, x.word() | y.word(), x.literal.or(y.literal)))
+    match packet.second {
+        None => encode(target, &packet.first),
+        Some(_) => Ok(Checked::new(target, packet)?.fit.encoded()),
+    }
 }
 
 /// Gives `inst` the first of its forms that holds it, which is a shortest one. The sources may be
@@ -151,6 +152,7 @@ fn equivalent(target: &Target, inst: &Inst, layout: &Layout, error: &Error) -> O
     let (info, mut other) = (inst.op.info(), *inst);
     let position = info.position(error.operand?)?;
     match error.operand? {
+        _ if matches!(error.problem, Problem::ConstantBus(_)) => return None,
         Role::Src1 if layout.form == Form::E32 => {
             other.op = info.commuted?;
             other.operands_mut().swap(info.position(Role::Src0)?, position);

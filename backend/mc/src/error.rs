@@ -3,13 +3,15 @@
 use std::fmt;
 
 use gfxc_targets::Processor;
-use gfxc_targets::isa::{Form, Modifier, Op, Role};
+use gfxc_targets::isa::{Form, Modifier, Op, Opcode, Role};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Problem {
     UnknownMnemonic,
     /// The processor lacks the operation.
     Unsupported(Processor),
+    /// The processor lacks a mnemonic, or this form of it, which others have.
+    Elsewhere(&'static str, Option<Form>),
     NoSuchForm(Form),
     /// The text has something else where this should be.
     Expected(&'static str),
@@ -32,6 +34,8 @@ pub enum Problem {
     ConstantBus(u8),
     ModifierNotTaken(Modifier),
     ModifierMissing(Modifier),
+    /// The first must be written before the second.
+    ModifierOrder(Modifier, Modifier),
     ModifierOutOfRange(Modifier),
     /// The two instructions cannot be issued together, for this reason.
     BadPair(&'static str),
@@ -46,6 +50,8 @@ pub struct Error {
     pub problem: Problem,
     pub op: Option<Op>,
     pub operand: Option<Role>,
+    /// For text, the processor whose mnemonic the message uses.
+    pub processor: Option<Processor>,
     /// For text, the byte offset of the fault.
     pub offset: usize,
 }
@@ -62,7 +68,7 @@ impl Problem {
 
 impl From<Problem> for Error {
     fn from(problem: Problem) -> Error {
-        Error { problem, op: None, operand: None, offset: 0 }
+        Error { problem, op: None, operand: None, processor: None, offset: 0 }
     }
 }
 
@@ -72,6 +78,20 @@ impl fmt::Display for Problem {
             Problem::UnknownMnemonic => write!(f, "unknown instruction"),
             Problem::Unsupported(processor) => {
                 write!(f, "{} has no such instruction", processor.name())
+            }
+            Problem::Elsewhere(mnemonic, form) => {
+                let has = |processor: &Processor| {
+                    let mut layouts = processor
+                        .instruction_set()
+                        .named(mnemonic.as_bytes())
+                        .flat_map(Opcode::layouts);
+                    layouts.any(|layout| form.is_none_or(|form| layout.form == form))
+                };
+                let names: Vec<_> = Processor::all().filter(has).map(Processor::name).collect();
+                write!(f, "it is on {}", names.join(", "))
+            }
+            Problem::ModifierOrder(first, second) => {
+                write!(f, "`{}` must come before `{}`", first.name(), second.name())
             }
             Problem::NoSuchForm(form) => write!(f, "there is no `{}` form", form.name()),
             Problem::Expected(what) => write!(f, "expected {what}"),
@@ -111,9 +131,21 @@ impl fmt::Display for Problem {
 
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match (self.op, self.operand) {
-            (Some(op), Some(role)) => write!(f, "`{}`, operand `{}`: ", op.name(), role.name())?,
-            (Some(op), None) => write!(f, "`{}`: ", op.name())?,
+        let spelt = |op| Some(self.processor?.instruction_set().opcode(op)?.mnemonic());
+        let name = self.op.map(|op| spelt(op).unwrap_or(op.name()));
+        if let (Problem::Elsewhere(mnemonic, form), Some(processor)) =
+            (self.problem, self.processor)
+        {
+            let form = form.map_or(String::new(), |form| format!("`{}` form of ", form.name()));
+            write!(f, "{} has no {form}`{mnemonic}`", processor.name())?;
+            if let Some(ours) = self.op.and_then(spelt).filter(|&ours| ours != mnemonic) {
+                write!(f, " (it has `{ours}`)")?;
+            }
+            return write!(f, "; {}", self.problem);
+        }
+        match (name, self.operand) {
+            (Some(name), Some(role)) => write!(f, "`{name}`, operand `{}`: ", role.name())?,
+            (Some(name), None) => write!(f, "`{name}`: ")?,
             _ => {}
         }
         write!(f, "{}", self.problem)

@@ -1,21 +1,27 @@
 //! Puts an instruction's operands and modifiers in the fields of one layout, and checks that the
 //! hardware can run the result.
 
-use gfxc_targets::Target;
 use gfxc_targets::isa::{
-    Data, Extent, Fields, Form, Layout, Modifier, Opcode, OperandInfo, OperandKind, OperandSlot,
-    Placement, RegisterFile, RegisterNaming, Role, Tag, inline_code,
+    Data, Extent, Fields, Files, Form, Layout, Modifier, Opcode, OperandInfo, OperandKind,
+    OperandSlot, Placement, RegisterFile, RegisterNaming, Role, Tag, inline_code,
 };
+use gfxc_targets::{HalfRegisters, Target};
 
 use crate::constant::{Literal, literal_for, takes_long_literal, truncate, type_of};
-use crate::{Error, Inst, Operand, Problem, Reg, RegList, Value, list, restriction, width_of};
+use crate::{
+    Error, Inst, LiteralSize, Operand, Problem, Reg, RegList, Value, list, restriction, width_of,
+};
 
 /// The bit of an SDWA comparison's result that says it is not `vcc`.
 pub(crate) const NOT_VCC: u32 = 128;
 /// The bit of a vector register's number that picks the half, in the short forms.
 pub(crate) const HIGH_HALF: u32 = 128;
 
+/// The registers that count against the constant bus although no operand names them.
+const IMPLIED_SCALARS: Files = Files::of(&[RegisterFile::Vcc, RegisterFile::M0]);
+
 /// An instruction that fits a layout.
+#[derive(Clone, Copy, Debug)]
 pub(crate) struct Filled {
     pub layout: &'static Layout,
     pub opcode: &'static Opcode,
@@ -24,6 +30,8 @@ pub(crate) struct Filled {
     pub label: Option<u32>,
     /// Whether text can say the same only by naming halves, as in `v0.h`.
     pub names_halves: bool,
+    /// How many operands are scalar registers that it reads.
+    scalars: u32,
 }
 
 impl Filled {
@@ -45,6 +53,7 @@ pub(crate) fn fill(
         literal: None,
         label: None,
         names_halves: false,
+        scalars: 0,
     };
     filled.fields[0] = u32::from(opcode.code + layout.opcode.offset);
     fill_modifiers(inst, &mut filled).map_err(|problem| problem.of(inst.op))?;
@@ -54,7 +63,11 @@ pub(crate) fn fill(
         let mut place = || {
             fill_operand(target, inst, operand, info, slot, &mut filled)?;
             // Operands that share a flag for accumulation registers must agree on it.
-            match operand.as_reg().filter(|_| slot.acc.exists()).map(|reg| (slot.acc, reg.file)) {
+            match operand
+                .as_reg()
+                .filter(|reg| slot.acc.exists() && reg.is_vector())
+                .map(|reg| (slot.acc, reg.file))
+            {
                 Some(ours)
                     if data_file.get_or_insert(ours).0 == ours.0 && data_file != Some(ours) =>
                 {
@@ -78,8 +91,26 @@ pub(crate) fn fill(
             check_packed_scalars(inst)?;
         }
         let limit = if opcode.one_scalar { 1 } else { target.facts().constant_bus_limit };
-        if count_distinct(scalar_sources(inst)) + u32::from(filled.literal.is_some()) > limit {
-            return Err(Problem::ConstantBus(limit as u8).of(inst.op));
+        let literals = u32::from(filled.literal.is_some());
+        // Most instructions have too few scalar operands to need counting.
+        let implied = (inst.op.info().reads.0 & IMPLIED_SCALARS.0).count_ones();
+        if filled.scalars + implied + literals > limit
+            && count_distinct(scalar_sources(inst)) + literals > limit
+        {
+            // The last scalar source is the one too many.
+            let is_scalar = |operand: &Operand| match operand.value {
+                Value::Reg(reg) => !reg.is_vector(),
+                _ => literals != 0,
+            };
+            let last = inst
+                .operands()
+                .iter()
+                .zip(infos)
+                .rfind(|(operand, info)| info.read && is_scalar(operand));
+            return Err(Error {
+                operand: last.map(|(_, info)| info.role),
+                ..Problem::ConstantBus(limit as u8).of(inst.op)
+            });
         }
     }
     Ok(filled)
@@ -167,6 +198,10 @@ fn fill_operand(
             };
             bits.filter(valid).ok_or(Problem::ConstantOutOfRange)?
         }
+        Value::Constant(bits) if operand.literal == Some(LiteralSize::InlineFloat) => {
+            allow(OperandKind::Inline)?;
+            inline_code(info.data, bits).ok_or(Problem::ConstantOutOfRange)?.into()
+        }
         Value::Constant(bits) => {
             constant_code(target, type_of(inst, info), bits, operand, slot, filled)?
         }
@@ -182,10 +217,14 @@ fn fill_operand(
         }
         Value::Symbol(_) => return Err(Problem::WrongKind),
     };
+    filled.scalars += u32::from(info.read && !vector && operand.as_reg().is_some());
     let fields = &mut filled.fields;
     fields[usize::from(slot.field)] |= code & slot.placed;
     // These two are absent where the operand's kind is known without them.
     let _ = slot.scalar.raise(!vector, fields) & slot.on.raise(!operand.is_off(), fields);
+    if !(operand.neg | operand.abs | operand.sext | high) {
+        return Ok(());
+    }
     let flags = [
         (slot.neg, operand.neg, "`neg`"),
         (slot.abs, operand.abs, "`abs`"),
@@ -284,6 +323,12 @@ fn constant_code(
         && let Some(code) = inline_code(data, bits)
     {
         return Ok(code.into());
+    }
+    // An operand that can be named as a half takes no wider literal.
+    let halved = slot.high.exists() && target.facts().half_registers != HalfRegisters::None;
+    if halved && data == Data::B32 && !(i16::MIN.into()..=u16::MAX.into()).contains(&(bits as i32))
+    {
+        return Err(Problem::ConstantOutOfRange);
     }
     let literal = match slot.placement {
         Placement::Trailing if data.constant_bits() == 64 => Some(Literal::Long(bits)),

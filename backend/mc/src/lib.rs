@@ -5,6 +5,7 @@
 //! check, so what one of them accepts the others do too.
 
 pub mod assembler;
+mod checked;
 mod constant;
 mod decode;
 pub mod disassembler;
@@ -22,6 +23,7 @@ mod restriction;
 mod text;
 mod width;
 
+pub(crate) use checked::{Checked, Fit};
 pub use constant::is_inline_constant;
 pub use decode::decode;
 pub use encode::{Encoded, Fixup, choose_form, encode, encode_packet, modifier_range};

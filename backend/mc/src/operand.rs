@@ -128,6 +128,10 @@ pub enum Value {
 pub enum LiteralSize {
     Bits32,
     Bits64,
+    /// 32 bits for a 16-bit integer, with its sign copied to the upper half, as LLVM writes a negative number.
+    Extended,
+    /// No literal: the code of an inline float, for an operand whose constants are otherwise integers.
+    InlineFloat,
 }
 
 /// A value and what is done to it on the way in or out.

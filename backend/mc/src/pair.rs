@@ -35,6 +35,16 @@ fn fill_both(
         fill_form(target, inst, opcode.ok_or_else(|| Problem::NoSuchForm(form).of(inst.op))?, form)
     };
     let (x, y) = (half(first, forms[0])?, half(second, forms[1])?);
+    check(target, (first, &x), (second, &y))?;
+    Ok([x, y])
+}
+
+/// Checks that two halves, each of which fits its own form, can be issued together.
+pub(crate) fn check(
+    target: &Target,
+    (first, x): (&Inst, &Filled),
+    (second, y): (&Inst, &Filled),
+) -> Result<(), Error> {
     let refuse = |reason| Err(Problem::BadPair(reason).of(second.op));
     if !target.wave32() {
         return refuse("pairs need wave32");
@@ -44,7 +54,7 @@ fn fill_both(
     }
     let result = |inst: &Inst| inst.operand(Role::Dst).and_then(|dst| dst.as_reg());
     if let Some((ours, theirs)) = result(first).zip(result(second)) {
-        if implies_parity(&y) && ours.index % 2 == theirs.index % 2 {
+        if implies_parity(y) && ours.index % 2 == theirs.index % 2 {
             return refuse("one result must be even and the other odd");
         }
         if ours.overlaps(theirs) {
@@ -58,10 +68,13 @@ fn fill_both(
     }
     let two_moves = [first.op, second.op] == [Op::VMovB32; 2];
     if x.opcode.any_bank || (two_moves && facts.dual_moves_ignore_banks) {
-        return Ok([x, y]);
+        return Ok(());
     }
-    let addend_banks =
-        if forms == FORMS[0] { facts.dual_addend_banks } else { facts.dual_source_banks };
+    let addend_banks = if x.layout.form == FORMS[0][0] {
+        facts.dual_addend_banks
+    } else {
+        facts.dual_source_banks
+    };
     for (role, banks) in [
         (Role::Src0, facts.dual_source_banks),
         (Role::Src1, facts.dual_source_banks),
@@ -78,7 +91,7 @@ fn fill_both(
             return refuse("two sources are in the same register bank");
         }
     }
-    Ok([x, y])
+    Ok(())
 }
 
 /// An accumulating result counts as the third source.

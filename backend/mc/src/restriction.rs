@@ -14,10 +14,6 @@ pub(crate) fn check(inst: &Inst, restriction: Restriction) -> Result<(), Error> 
                 .filter(|&role| overlaps_result(role) && register(role) != register(Role::Dst)),
             "it must be the same registers as the result, or share none with it",
         ),
-        Restriction::Apart => (
-            [Role::Src0, Role::Src1, Role::Src2].into_iter().find(|&role| overlaps_result(role)),
-            "it must share no register with the result",
-        ),
         Restriction::Multisampled => (
             inst.get(Modifier::Dim)
                 .and_then(ImageDimension::with_code)

@@ -97,7 +97,7 @@ fn text_may_be_written_in_several_ways() {
         ("\tV_ADD_F32 v0,v[1] , v[ 2 : 2 ] ; 注释\r", "v_add_f32_e32 v0, v1, v2"),
         ("v_add_f32 v0, v1, s2 // too wide for e32", "v_add_f32_e64 v0, v1, s2"),
         (
-            "v_fma_f32_e64 v0, neg(abs(v1)), 1e0, 0x3f000000 div:2 clamp",
+            "v_fma_f32_e64 v0, neg(abs(v1)), 1e0, 0x3f000000 clamp div:2",
             "v_fma_f32 v0, -|v1|, 1.0, 0.5 clamp div:2",
         ),
         ("v_add_f16 v0, 0.1, v1", "v_add_f16_e32 v0, 0x2e66, v1"),
@@ -108,9 +108,75 @@ fn text_may_be_written_in_several_ways() {
         ("s_waitcnt 0", "s_waitcnt vmcnt(0) expcnt(0) lgkmcnt(0)"),
         ("s_movk_i32 s0, -1", "s_movk_i32 s0, 0xffff"),
         ("s_branch -010", "s_branch 65528"),
+        ("v_cmp_eq_u32 v0, v1", "v_cmp_eq_u32_e32 vcc_lo, v0, v1"),
+        ("v_cndmask_b32 v0, v1, v2", "v_cndmask_b32_e32 v0, v1, v2, vcc_lo"),
+        ("v_ceil_f32 v0, -|2.0|", "v_ceil_f32_e32 v0, -2.0"),
+        ("v_rcp_f64 v[0:1], 0.1", "v_rcp_f64_e32 v[0:1], 0x3fb99999"),
+        ("s_mov_b64_e32 [s2, s3], shared_base", "s_mov_b64 s[2:3], src_shared_base"),
+        ("v_pk_fma_f16 v0, v1, v2, v3 op_sel:[1]", "v_pk_fma_f16 v0, v1, v2, v3 op_sel:[1,0,0]"),
+        ("flat_load_dword v0, v[0:1] dlc glc", "flat_load_dword v0, v[0:1] glc dlc"),
+        (
+            "image_load v0, v[0:1], s[0:7] dmask:1 dim:2D",
+            "image_load v0, v[0:1], s[0:7] dmask:0x1 dim:SQ_RSRC_IMG_2D",
+        ),
     ] {
         assert_eq!(printed(&target, parse(&target, written).unwrap()), usual);
     }
+}
+
+#[test]
+fn former_mnemonics_and_the_names_of_halves_are_read() {
+    for (processor, written, usual) in [
+        (
+            "gfx942",
+            "v_mfma_f32_4x4x1f32 a[0:3], v0, v1, 0",
+            "v_mfma_f32_4x4x1_16b_f32 a[0:3], v0, v1, 0",
+        ),
+        ("gfx942", "v_add_co_u32 v1, s2, v3", "v_add_co_u32_e32 v1, vcc, s2, v3"),
+        (
+            "gfx942",
+            "v_pk_add_f16 v0, v1, v2 op_sel:[1,0,0]",
+            "v_pk_add_f16 v0, v1, v2 op_sel:[1,0]",
+        ),
+        ("gfx942", "v_accvgpr_read v0, acc1", "v_accvgpr_read_b32 v0, a1"),
+        ("gfx1100", "v_add_f16 v0, v1, v2", "v_add_f16_e32 v0.l, v1.l, v2.l"),
+        ("gfx1201", "s_load_dword s0, s[0:1], 0", "s_load_b32 s0, s[0:1], 0x0"),
+        ("gfx1201", "v_add_f16 v0.l, v1.l, v2.l", "v_add_f16_e32 v0, v1, v2"),
+        ("gfx1201", "v_add_f16 v0.h, v1.l, v2.l", "v_add_f16_e32 v0.h, v1.l, v2.l"),
+        (
+            "gfx1201",
+            "v_add_f16 v200.l, v1.h, v2.l",
+            "v_add_f16_e64 v200.l, v1.h, v2.l op_sel:[1,0,0]",
+        ),
+    ] {
+        let target = target(processor);
+        assert_eq!(printed(&target, parse(&target, written).unwrap()), usual);
+    }
+}
+
+#[test]
+fn a_missing_instruction_is_refused_with_the_processors_that_have_it() {
+    let refusal = |processor, text| parse(&target(processor), text).unwrap_err().to_string();
+    assert_eq!(
+        refusal("gfx1100", "v_mfma_f32_16x16x8_xf32 v0"),
+        "gfx1100 has no `v_mfma_f32_16x16x8_xf32`; it is on gfx942"
+    );
+    let renamed = refusal("gfx900", "s_load_b32 s0, s[0:1], 0");
+    assert!(renamed.contains("(it has `s_load_dword`); it is on gfx1100,"), "{renamed}");
+    let form = refusal("gfx1100", "v_mov_b32_sdwa v0, v1");
+    assert!(form.contains("no `sdwa` form of `v_mov_b32`; it is on gfx900,"), "{form}");
+}
+
+#[test]
+fn an_image_address_becomes_the_list_that_the_processor_needs() {
+    let operands = [v(0), Reg::vgpr(4, 5).into(), Reg::sgpr(0, 8).into(), Reg::sgpr(8, 4).into()];
+    let mut sample = Inst::new(Op::ImageSampleCLO, &operands).with(Modifier::Dim, 1);
+    let (old, new) = (target("gfx1100"), target("gfx1201"));
+    assert!(printed(&old, sample).starts_with("image_sample_c_l_o v0, v[4:8], "));
+    choose_form(&new, &mut sample).unwrap();
+    assert!(printed(&new, sample).starts_with("image_sample_c_l_o v0, [v4, v5, v6, v[7:8]], "));
+    let read = sample.reads(&new).filter(|reg| reg.is_vector()).flat_map(Reg::indices);
+    assert_eq!(read.collect::<Vec<_>>(), [4, 5, 6, 7, 8]);
 }
 
 #[test]
@@ -121,6 +187,8 @@ fn errors_point_at_the_fault() {
         ("v_add_f32 v0, v1, v[2:3]", "v[2:3]"),
         ("v_add_f32 v0, w1, v2", "w1, v2"),
         ("s_mov_b32 s0, 1e99", "1e99"),
+        ("v_fma_f32 v0, s0, s1, s2", "s2"),
+        ("flat_load_dword v0, v[0:1] glc offset:4", "offset:4"),
         ("ds_read_b32 v0, v1 offset:4 offset:4 gds", "offset:4 gds"),
     ] {
         assert_eq!(&text[parse(&target, text).unwrap_err().offset..], fault);

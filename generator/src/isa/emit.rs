@@ -12,8 +12,8 @@ use rustc_hash::FxHashMap;
 
 use super::format::{Format, MAX_RESERVED};
 use super::interner::Runs;
-use super::layout::{FLAGS, ModifierSlot, OperandSlot};
-use super::syntax::Spelling;
+use super::layout::{FLAGS, OperandSlot};
+use super::syntax::{ModifierSlot, Spelling};
 use super::{InstructionSet, Isa, Layout, Opcode, emit_operations, shapes};
 use crate::rust::{camel, int};
 
@@ -58,11 +58,14 @@ pub(super) fn option(value: Option<impl quote::ToTokens>) -> TokenStream {
     value.map_or(quote!(None), |value| quote!(Some(#value)))
 }
 
-/// FNV-1a of the text in lower case. `gfxc_targets::isa` looks mnemonics up with the same function.
-fn hash(text: &str) -> u32 {
-    text.bytes().fold(0x811c_9dc5, |hash, byte| {
-        (hash ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0193)
-    })
+/// A hash of the text in either case. `gfxc_targets::isa` looks mnemonics up with the same function.
+fn hash(text: &str) -> usize {
+    let mix = |hash: u64, bytes: &[u8]| {
+        let word = bytes.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte));
+        (hash.rotate_left(23) ^ (word | 0x2020_2020_2020_2020)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    };
+    let last = &text.as_bytes()[text.len().saturating_sub(8)..];
+    (text.as_bytes().chunks_exact(8).chain([last]).fold(0, mix) >> 44) as usize
 }
 
 impl Isa<'_> {
@@ -160,7 +163,9 @@ impl Isa<'_> {
                 (run(&mut spellings, &syntax.spellings), run(&mut spellings, &syntax.parts));
             let (separator, default) = (texts.add(syntax.separator), option(syntax.default));
             let super::Syntax { always_printed, mask, signed, dense, .. } = syntax;
+            let initials = syntax.initials();
             quote!(Syntax {
+                initials: #initials,
                 spellings: #list, parts: #parts, separator: #separator, default: #default,
                 always_printed: #always_printed, mask: #mask, signed: #signed, dense: #dense
             })
@@ -194,9 +199,9 @@ impl Isa<'_> {
         let variants: Vec<_> =
             self.operations.iter().map(|operation| operation.variant()).collect();
         let rows = self.shared.opcodes.iter().map(|opcode| {
-            let (op, Opcode { code, one_scalar, any_bank, passes, .. }) = (&variants[opcode.operation], opcode);
+            let (op, Opcode { code, one_scalar, any_bank, passes, bare, .. }) = (&variants[opcode.operation], opcode);
             let (mnemonic, layouts) = (texts.add(opcode.mnemonic), run(index, &opcode.layouts));
-            quote!(Opcode { op: Op::#op, code: #code, one_scalar: #one_scalar, any_bank: #any_bank, passes: #passes, mnemonic: #mnemonic, layouts: #layouts })
+            quote!(Opcode { op: Op::#op, code: #code, one_scalar: #one_scalar, any_bank: #any_bank, passes: #passes, bare: #bare, mnemonic: #mnemonic, layouts: #layouts })
         });
         table("OPCODES", "Opcode", rows)
     }
@@ -213,9 +218,10 @@ impl Isa<'_> {
             let registers = (0..files).map(|file| {
                 option(set.registers.iter().find(|row| row.file.index == file).map(|row| {
                     let (text, naming, code, count) = (texts.add(row.text), camel(row.naming.name), row.code, row.count);
+                    let letter = if let [letter] = row.text.as_bytes() { *letter } else { 0 };
                     let (alias, reach) = (texts.add(row.alias), row.reach);
                     let forms = int(if row.only_in.is_empty() { u32::MAX.into() } else { super::bit_set(&row.only_in) });
-                    quote!(Registers { text: #text, naming: RegisterNaming::#naming, code: #code, count: #count, alias: #alias, reach: #reach, forms: Forms(#forms) })
+                    quote!(Registers { text: #text, naming: RegisterNaming::#naming, code: #code, count: #count, alias: #alias, letter: #letter, reach: #reach, forms: Forms(#forms) })
                 }))
             });
             quote!(InstructionSet {
@@ -233,7 +239,7 @@ impl Isa<'_> {
         let ids: Vec<_> = set.opcodes().chain(set.aliases.iter().copied()).collect();
         let mut places = vec![NO_OPCODE; (2 * ids.len() + 1).next_power_of_two()];
         for id in ids {
-            let mut place = hash(self.shared.opcodes[id].mnemonic) as usize % places.len();
+            let mut place = hash(self.shared.opcodes[id].mnemonic) % places.len();
             while places[place] != NO_OPCODE {
                 place = (place + 1) % places.len();
             }
@@ -320,11 +326,20 @@ fn operand_slot(slot: &OperandSlot) -> TokenStream {
         .iter()
         .map(|flag| int(flag.map_or(0, |flag| flag.field * 4 + flag.bit as usize)));
     let syntax = option(slot.syntax.map(int));
-    let OperandSlot { placed, spelt, comma, places, off_code, only_code, half_in_register, .. } =
-        slot;
+    let OperandSlot {
+        placed,
+        spelt,
+        optional,
+        comma,
+        places,
+        off_code,
+        only_code,
+        half_in_register,
+        ..
+    } = slot;
     let more = int(slot.more);
     quote!(OperandSlot {
-        placement: Placement::#placement, kinds: Kinds(#kinds), field: #field, placed: #placed, spelt: #spelt, comma: #comma, places: #places, more: #more, off_code: #off_code, only_code: #only_code,
+        placement: Placement::#placement, kinds: Kinds(#kinds), field: #field, placed: #placed, spelt: #spelt, optional: #optional, comma: #comma, places: #places, more: #more, off_code: #off_code, only_code: #only_code,
         reserved: [#(#reserved),*], #(#names: Flag(#flags),)* half_in_register: #half_in_register, syntax: #syntax
     })
 }
@@ -340,10 +355,11 @@ fn modifier_slot(slot: &ModifierSlot) -> TokenStream {
         implied,
         reversed,
         with_halves,
+        any_order,
         ..
     } = slot;
     quote!(ModifierSlot {
         modifier: Modifier::#modifier, syntax: #syntax, field: #field, shift: #shift, bias: #bias,
-        fixed_mask: #fixed_mask, fixed_value: #fixed_value, positional: #positional, implied: #implied, reversed: #reversed, with_halves: #with_halves
+        fixed_mask: #fixed_mask, fixed_value: #fixed_value, positional: #positional, implied: #implied, reversed: #reversed, with_halves: #with_halves, any_order: #any_order
     })
 }

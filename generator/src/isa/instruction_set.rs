@@ -7,7 +7,7 @@ use super::format::Encoding;
 use super::layout::{Context, Layout};
 use super::registers::{self, Registers};
 use super::syntax::{Keywords, ModifierRule, Syntax};
-use super::{Member, Operation, Operations, Shared, ambiguity};
+use super::{Member, Operation, Operations, Shared, aliases, ambiguity};
 use crate::Processor;
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
@@ -23,6 +23,8 @@ pub struct Opcode<'a> {
     pub any_bank: bool,
     /// How many passes a matrix product takes, where that is described.
     pub passes: u8,
+    /// Whether `e32` and `e64` are printed with no suffix.
+    pub bare: bool,
     /// In the order in which they are tried.
     pub layouts: Vec<usize>,
 }
@@ -45,6 +47,7 @@ pub(super) struct Members {
     ids: Vec<RecordId>,
     memory_takes_agprs: bool,
     has_half_registers: bool,
+    reads_former_mnemonics: bool,
 }
 
 impl Members {
@@ -66,6 +69,7 @@ impl Members {
                 .map(Record::id)
                 .collect(),
             memory_takes_agprs: processor.get("memory_takes_agprs").unwrap_or(false),
+            reads_former_mnemonics: processor.get("reads_former_mnemonics").unwrap_or(false),
             has_half_registers: processor
                 .get::<&str>("half_registers")
                 .is_ok_and(|halves| halves != "none"),
@@ -125,10 +129,8 @@ impl<'a> InstructionSet<'a> {
                 rows.push((id, row));
             }
         }
-        for row in record.members_of("Alias") {
-            let copies = reader.alias(row, &set);
-            set.aliases.extend(errors.report(copies).unwrap_or_default());
-        }
+        let names = errors.report(aliases::read(processor, operations)).unwrap_or_default();
+        set.aliases = aliases::copy_opcodes(&set, &names, operations, shared);
         ambiguity::check(&set.name, &rows, operations, shared, errors);
         set
     }
@@ -211,20 +213,6 @@ impl<'r, 'a> Reader<'r, 'a> {
             .collect()
     }
 
-    /// Copies of the opcodes of the row's operation and its twin. An alias of an operation that the
-    /// processor lacks, or one that has become the mnemonic, gives none.
-    fn alias(&mut self, row: Record<'a>, set: &InstructionSet) -> Result<Vec<usize>> {
-        let (operation, mnemonic) = (self.operation(row)?, row.get::<&str>("text")?);
-        let both = std::iter::once(operation.index).chain(operation.returning);
-        let mut ids: Vec<_> = both.filter_map(|index| set.by_operation[index]).collect();
-        ids.retain(|&id| self.shared.opcodes[id].mnemonic != mnemonic);
-        let copy = |id: usize| {
-            let opcode = Opcode { mnemonic, ..self.shared.opcodes[id].clone() };
-            self.shared.opcodes.intern(opcode)
-        };
-        Ok(ids.into_iter().map(copy).collect())
-    }
-
     /// `None` for a row with no forms, which takes an inherited one away.
     fn dual(&mut self, row: Record<'a>) -> Result<Option<usize>> {
         let forms = super::bit_set(&row.get::<Vec<Member>>("forms")?);
@@ -284,6 +272,7 @@ impl<'r, 'a> Reader<'r, 'a> {
             mnemonic,
             one_scalar,
             any_bank,
+            bare: row.get("bare").unwrap_or(false),
             passes: row.get("passes").unwrap_or(0),
             layouts,
         }))

@@ -4,7 +4,7 @@ use gfxc_tdl::{Record, Result};
 use rustc_hash::FxHashMap;
 
 use super::format::{Encoding, Fixed, Format, Slot};
-use super::syntax::ModifierRule;
+use super::syntax::{ModifierRule, ModifierSlot};
 use super::{Member, Operand, Operation, Shared, bit_set, includes};
 
 /// One bit of a field.
@@ -30,6 +30,7 @@ pub struct OperandSlot<'a> {
     /// The bits of the field that the word holds.
     pub placed: u32,
     pub spelt: bool,
+    pub optional: bool,
     pub comma: bool,
     pub places: u8,
     /// For a list, the field that holds or counts its other entries.
@@ -40,21 +41,6 @@ pub struct OperandSlot<'a> {
     pub flags: [Option<Flag>; FLAGS.len()],
     pub half_in_register: bool,
     pub syntax: Option<usize>,
-}
-
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub struct ModifierSlot<'a> {
-    pub modifier: Member<'a>,
-    pub syntax: usize,
-    pub field: usize,
-    pub shift: u8,
-    pub bias: u8,
-    pub fixed_mask: u8,
-    pub fixed_value: u8,
-    pub positional: bool,
-    pub implied: bool,
-    pub reversed: bool,
-    pub with_halves: bool,
 }
 
 /// One form of some operations: everything about their encoding but the opcode.
@@ -247,6 +233,7 @@ impl<'b, 'a> Binder<'b, 'a> {
             field: 0,
             placed: 0,
             spelt: slot.spelt,
+            optional: slot.optional,
             comma: slot.comma,
             places: slot.places,
             more: 0,
@@ -322,24 +309,26 @@ impl<'b, 'a> Binder<'b, 'a> {
         let named = rules.iter().filter(|rule| operation.syntaxes.contains(&rule.record.name()));
         let others = rules.iter().rev().filter(|rule| rule.applies_to(operation));
         for rule in named.chain(others) {
-            if !rule.applies_in(encoding.space, encoding.form) || settled.contains(&rule.modifier) {
+            if !rule.applies_in(encoding.space, encoding.form)
+                || settled.contains(&rule.slot.modifier)
+            {
                 continue;
             }
             let Some(field) = self.format.field(rule.field).filter(|&field| field != 0) else {
                 continue;
             };
-            settled.push(rule.modifier);
+            settled.push(rule.slot.modifier);
             if rule.refuses {
-                self.pin(field, rule.fixed_mask.into(), rule.fixed_value.into());
+                self.pin(field, rule.slot.fixed_mask.into(), rule.slot.fixed_value.into());
                 continue;
             }
-            let mask = u64::from(self.shared.syntaxes[rule.syntax].mask);
-            let bits = if rule.bias == 0 {
+            let mask = u64::from(self.shared.syntaxes[rule.slot.syntax].mask);
+            let bits = if rule.slot.bias == 0 {
                 mask
             } else {
-                (mask + u64::from(rule.bias) + 1).next_power_of_two() - 1
+                (mask + u64::from(rule.slot.bias) + 1).next_power_of_two() - 1
             };
-            let bits = u32::try_from(bits << rule.shift)
+            let bits = u32::try_from(bits << rule.slot.shift)
                 .ok()
                 .filter(|bits| bits & !self.format.fields[field].placed == 0);
             let Some(bits) = bits else {
@@ -351,37 +340,12 @@ impl<'b, 'a> Binder<'b, 'a> {
             self.take(field, bits, rule.record)?;
             self.pin(
                 field,
-                u32::from(rule.fixed_mask) << rule.shift,
-                u32::from(rule.fixed_value) << rule.shift,
+                u32::from(rule.slot.fixed_mask) << rule.slot.shift,
+                u32::from(rule.slot.fixed_value) << rule.slot.shift,
             );
-            let ModifierRule {
-                modifier,
-                syntax,
-                shift,
-                bias,
-                fixed_mask,
-                fixed_value,
-                positional,
-                implied,
-                reversed,
-                with_halves,
-                ..
-            } = *rule;
-            slots.push(ModifierSlot {
-                modifier,
-                syntax,
-                field,
-                shift,
-                bias,
-                fixed_mask,
-                fixed_value,
-                positional,
-                implied,
-                reversed,
-                with_halves,
-            });
+            slots.push(ModifierSlot { field, ..rule.slot.clone() });
         }
-        slots.sort_by_key(|slot| (!slot.positional, slot.modifier.index));
+        slots.sort_by_key(|slot| (!slot.positional, slot.rank));
         Ok(slots)
     }
 

@@ -4,6 +4,7 @@
 //! each operand and modifier goes. Layouts, syntaxes and opcodes are interned, and processors that
 //! describe the same instructions share one [`InstructionSet`].
 
+mod aliases;
 mod ambiguity;
 mod book;
 mod emit;

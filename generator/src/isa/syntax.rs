@@ -117,6 +117,14 @@ pub struct Syntax<'a> {
 }
 
 impl<'a> Syntax<'a> {
+    /// A bit for each byte, modulo 64, that a value can start with.
+    pub(super) fn initials(&self) -> u64 {
+        let initial = |spelling: &Spelling| {
+            spelling.pieces[0].text.bytes().next().map_or(u64::MAX, |byte| 1 << (byte % 64))
+        };
+        self.spellings.iter().chain(&self.parts).map(initial).fold(0, |set, bit| set | bit)
+    }
+
     /// `fixed` has the bits that are always set, which `text` need not spell.
     pub(super) fn read(record: Record<'a>, fixed: u32, keywords: &Keywords<'a>) -> Result<Self> {
         let mut spellings = Vec::new();
@@ -169,12 +177,13 @@ impl<'a> Syntax<'a> {
     }
 }
 
-/// A `ModifierSyntax`: where a modifier goes, and which instructions take it.
-pub struct ModifierRule<'a> {
-    pub record: Record<'a>,
+/// Where a modifier goes, and how it is written.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub struct ModifierSlot<'a> {
     pub modifier: Member<'a>,
     pub syntax: usize,
-    pub field: &'a str,
+    /// The index of the field in a layout's format.
+    pub field: usize,
     pub shift: u8,
     pub bias: u8,
     pub fixed_mask: u8,
@@ -183,6 +192,16 @@ pub struct ModifierRule<'a> {
     pub implied: bool,
     pub reversed: bool,
     pub with_halves: bool,
+    pub any_order: bool,
+    /// Modifiers are written in the order of this.
+    pub rank: usize,
+}
+
+/// A `ModifierSyntax`: a slot, and which instructions have it.
+pub struct ModifierRule<'a> {
+    pub record: Record<'a>,
+    pub slot: ModifierSlot<'a>,
+    pub field: &'a str,
     /// Whether it takes the modifier away.
     pub refuses: bool,
     pub(super) only: Vec<Record<'a>>,
@@ -202,12 +221,13 @@ impl<'a> ModifierRule<'a> {
         if shift >= 32 {
             return Err(record.error_at(record.span_of("shift"), "a field has at most 32 bits"));
         }
-        Ok(ModifierRule {
-            record,
+        let (modifier, after): (Member, Option<Member>) =
+            (record.get("modifier")?, record.get("after")?);
+        let slot = ModifierSlot {
+            modifier,
             syntax,
+            field: 0,
             shift,
-            modifier: record.get("modifier")?,
-            field: record.get("field")?,
             bias: record.get("bias")?,
             fixed_mask: record.get("fixed_mask")?,
             fixed_value: record.get("fixed_value")?,
@@ -215,6 +235,13 @@ impl<'a> ModifierRule<'a> {
             implied: record.get("implied")?,
             reversed: record.get("reversed")?,
             with_halves: record.get("with_halves")?,
+            any_order: record.get("any_order")?,
+            rank: after.map_or(2 * modifier.index, |earlier| 2 * earlier.index + 1),
+        };
+        Ok(ModifierRule {
+            record,
+            slot,
+            field: record.get("field")?,
             refuses: record.is_a("NoModifier"),
             only: record.get("only")?,
             spaces: record.get("spaces")?,
@@ -241,7 +268,7 @@ impl<'a> ModifierRule<'a> {
                 .filter(|operand| operand.source_number().is_some() && !operand.is_lane_mask())
         };
         !self.by_name
-            && (!self.on_request || operation.modifiers.contains(&self.modifier))
+            && (!self.on_request || operation.modifiers.contains(&self.slot.modifier))
             && (self.only.is_empty() || self.only.contains(&operation.record))
             && self.needs.iter().all(|tag| operation.tags.contains(tag))
             && (self.sources == 0 || sources().count() == self.sources)

@@ -38,6 +38,20 @@ fn opcode_at(index: &[u8; 2]) -> Option<&'static Opcode> {
     OPCODES.get(usize::from(u16::from_le_bytes(*index)))
 }
 
+/// A hash of the text in either case, as the generator computes it.
+#[inline]
+fn hash(text: &[u8]) -> usize {
+    let mix = |hash: u64, word: u64| {
+        (hash.rotate_left(23) ^ (word | 0x2020_2020_2020_2020)).wrapping_mul(0x9e37_79b9_7f4a_7c15)
+    };
+    let last = match text.last_chunk() {
+        Some(&bytes) => u64::from_le_bytes(bytes),
+        None => text.iter().rev().fold(0, |word, &byte| word << 8 | u64::from(byte)),
+    };
+    let words = text.as_chunks().0.iter().map(|&bytes| u64::from_le_bytes(bytes));
+    (mix(words.fold(0, mix), last) >> 44) as usize
+}
+
 impl Processor {
     #[inline]
     pub fn instruction_set(self) -> &'static InstructionSet {
@@ -74,18 +88,21 @@ impl InstructionSet {
     }
 
     /// The opcodes with this mnemonic, in either case and without a form's suffix.
+    #[inline]
     pub fn named<'a>(&self, mnemonic: &'a [u8]) -> impl Iterator<Item = &'static Opcode> + use<'a> {
-        let step = |hash: u32, byte: &u8| {
-            (hash ^ u32::from(byte.to_ascii_lowercase())).wrapping_mul(0x0100_0193)
-        };
-        let (places, hash) = (self.by_mnemonic.indices(), mnemonic.iter().fold(0x811c_9dc5, step));
-        (hash as usize & (places.len() - 1)..)
-            .map_while(|place| opcode_at(&places[place & (places.len() - 1)]))
-            .filter(move |opcode| opcode.mnemonic().as_bytes().eq_ignore_ascii_case(mnemonic))
+        let places = self.by_mnemonic.indices();
+        (hash(mnemonic)..).map_while(|place| opcode_at(&places[place & (places.len() - 1)])).filter(
+            move |opcode| {
+                let ours = opcode.mnemonic.as_bytes();
+                ours.len() == mnemonic.len()
+                    && (ours == mnemonic || ours.eq_ignore_ascii_case(mnemonic))
+            },
+        )
     }
 
     /// The opcodes and forms whose constant bits `word` has: those of the second half of a pair if
     /// `second`, and otherwise the rest. Of an opcode that lies in pieces, only the lowest is compared.
+    #[inline]
     pub fn matching(
         &self,
         word: u128,
@@ -133,11 +150,14 @@ pub struct Opcode {
     pub any_bank: bool,
     /// How many passes a matrix product takes, where hazards depend on that; otherwise zero.
     pub passes: u8,
+    /// Whether `e32` and `e64` are printed with no suffix, where that reads back as the same form.
+    pub bare: bool,
     pub(super) mnemonic: Text,
     pub(super) layouts: Run,
 }
 
 impl Opcode {
+    #[inline]
     pub fn mnemonic(&self) -> &'static str {
         self.mnemonic.as_str()
     }
@@ -190,6 +210,7 @@ pub struct Layout {
 
 impl Layout {
     /// What follows the mnemonic.
+    #[inline]
     pub fn suffix(&self) -> &'static str {
         self.suffix.as_str()
     }
@@ -249,6 +270,8 @@ pub struct OperandSlot {
     pub placed: u32,
     /// Whether it is written out when it is off or implied.
     pub spelt: bool,
+    /// Whether text may leave it out although it is printed.
+    pub optional: bool,
     /// Whether a comma follows it.
     pub comma: bool,
     /// For a list: the most entries, and the field that holds or counts those after the first.
@@ -299,6 +322,8 @@ pub struct ModifierSlot {
     pub implied: bool,
     /// Whether it goes only with operands that are written as halves.
     pub with_halves: bool,
+    /// Whether it can change places with others of which this is true.
+    pub any_order: bool,
     pub(super) reversed: bool,
     pub(super) syntax: u16,
 }

@@ -37,6 +37,11 @@ impl Text {
     fn as_str(self) -> &'static str {
         &generated::TEXT[self.0 as usize..][..self.1 as usize]
     }
+
+    #[inline]
+    fn as_bytes(self) -> &'static [u8] {
+        &generated::TEXT.as_bytes()[self.0 as usize..][..self.1 as usize]
+    }
 }
 
 /// A start and a length in a generated table.

@@ -14,6 +14,8 @@ pub struct Registers {
     /// How many registers a tuple can run on to, if it starts within `count`.
     pub reach: u16,
     pub(super) alias: Text,
+    /// Their name, if that is one letter; otherwise zero.
+    pub letter: u8,
     /// The forms that can name them.
     pub forms: Forms,
 }

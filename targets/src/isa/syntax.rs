@@ -15,6 +15,8 @@ pub struct Syntax {
     pub always_printed: bool,
     /// Every bit that a value can have.
     pub mask: u32,
+    /// A bit for each byte, modulo 64, that a value can start with.
+    pub(super) initials: u64,
     pub(super) signed: bool,
     /// Whether every combination of those bits has a spelling.
     pub(super) dense: bool,
@@ -22,13 +24,21 @@ pub struct Syntax {
 
 impl Syntax {
     /// Ways to write a whole value. The first that fits prints it.
+    #[inline]
     pub fn spellings(&self) -> &'static [Spelling] {
         self.spellings.of(&SPELLINGS)
     }
 
     /// Ways to write some bits of a value, which can be combined.
+    #[inline]
     pub fn parts(&self) -> &'static [Spelling] {
         self.parts.of(&SPELLINGS)
+    }
+
+    /// False only if no value is written with this byte first.
+    #[inline]
+    pub fn may_start_with(&self, byte: u8) -> bool {
+        self.initials >> (byte % 64) & 1 == 1
     }
 
     pub fn separator(&self) -> &'static str {
@@ -80,10 +90,12 @@ pub struct Spelling {
 }
 
 impl Spelling {
+    #[inline]
     pub fn pieces(&self) -> &'static [Piece] {
         self.pieces.of(&PIECES)
     }
 
+    #[inline]
     pub fn fits(&self, bits: u32) -> bool {
         bits & !self.covered == self.value && self.pieces().iter().all(|piece| piece.fits(bits))
     }
@@ -114,12 +126,20 @@ pub struct Piece {
 }
 
 impl Piece {
+    #[inline]
     pub fn text(&self) -> &'static str {
         self.text.as_str()
     }
 
     pub fn keywords(&self) -> &'static [Keyword] {
         self.keywords.of(&KEYWORDS)
+    }
+
+    /// The position of its lowest bit, if its bits are all neighbours.
+    #[inline]
+    fn shift(&self) -> Option<u32> {
+        let shift = self.mask.trailing_zeros();
+        (self.mask.checked_shr(shift)? + 1).is_power_of_two().then_some(shift)
     }
 
     /// The positions of its bits, lowest first.
@@ -130,14 +150,22 @@ impl Piece {
     }
 
     /// Its bits of `bits`, moved together.
+    #[inline]
     pub fn gather(&self, bits: u32) -> u32 {
+        if let Some(shift) = self.shift() {
+            return (bits & self.mask) >> shift;
+        }
         self.positions()
             .enumerate()
             .fold(0, |number, (index, at)| number | (bits >> at & 1) << index)
     }
 
     /// The inverse of [`Self::gather`].
+    #[inline]
     pub fn scatter(&self, number: u32) -> u32 {
+        if let Some(shift) = self.shift() {
+            return number << shift & self.mask;
+        }
         self.positions().enumerate().fold(0, |bits, (index, at)| bits | (number >> index & 1) << at)
     }
 
@@ -162,6 +190,7 @@ pub struct Keyword {
 }
 
 impl Keyword {
+    #[inline]
     pub fn text(&self) -> &'static str {
         self.text.as_str()
     }

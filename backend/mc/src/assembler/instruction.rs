@@ -7,17 +7,17 @@ use super::fixups::Field;
 use super::input::Line;
 use super::{Assembler, Listed};
 use crate::expression::{Expr, Meaning};
-use crate::text::{Lexer, parse_from};
-use crate::{Encoded, Packet, Value, encode_packet};
+use crate::text::{Lexer, parse_checked};
+use crate::{Checked, Encoded, Inst, Packet, Reg, Value};
 
 impl<'a> Assembler<'a> {
     pub(super) fn instruction(&mut self, line: &Line<'a>, start: usize) -> Step {
         if self.options.listing {
             self.listing.push(Listed::new(self.sections.here(), line, start));
         }
-        let (packet, encoded) = self.translate(line, start)?;
+        let (ends, encoded) = self.translate(line, start)?;
         self.sections.require_contents(start)?;
-        self.count_registers(&packet);
+        self.count_registers(ends);
         let mut is_padded = false;
         if let Some(fixup) = encoded.fixup {
             let (field, tree) = match fixup.value {
@@ -41,12 +41,12 @@ impl<'a> Assembler<'a> {
         Ok(())
     }
 
-    fn translate(&mut self, line: &Line, start: usize) -> Step<(Packet, Encoded)> {
+    /// The instruction's bytes, after its [`register_ends`].
+    fn translate(&mut self, line: &Line, start: usize) -> Step<([usize; 2], Encoded)> {
         let target = self.processor.require(start)?;
         let attempt = |target| {
-            let packet =
-                parse_from(&target, Lexer::over(line.bytes(), start, Some(&self.symbols)))?;
-            encode_packet(&target, &packet).map(|encoded| (packet, encoded))
+            let finish = |found: &Checked| (register_ends(&found.packet), found.fit.encoded());
+            parse_checked(&target, Lexer::over(line.bytes(), start, Some(&self.symbols)), finish)
         };
         let outcome = attempt(target).or_else(|error| match self.processor.other_waves() {
             Some(other) => {
@@ -62,18 +62,7 @@ impl<'a> Assembler<'a> {
     }
 
     /// Keeps the predefined symbols above every register that has been named.
-    fn count_registers(&mut self, packet: &Packet) {
-        let mut ends = [0; 2];
-        let operands =
-            std::iter::once(&packet.first).chain(&packet.second).flat_map(|inst| inst.operands());
-        for reg in operands.filter_map(|operand| operand.as_reg()) {
-            let end = match reg.file {
-                RegisterFile::Sgpr => &mut ends[0],
-                RegisterFile::Vgpr => &mut ends[1],
-                _ => continue,
-            };
-            *end = reg.indices().end.max(*end);
-        }
+    fn count_registers(&mut self, ends: [usize; 2]) {
         for (id, end) in self.register_counts.into_iter().zip(ends.map(|end| end as i64)) {
             if let Meaning::Variable { latest: Expr::Known(count), .. } = self.symbols.meaning(id)
                 && count < end
@@ -82,4 +71,24 @@ impl<'a> Assembler<'a> {
             }
         }
     }
+}
+
+/// The numbers just above the scalar and the vector registers that a packet names.
+#[inline]
+fn register_ends(packet: &Packet) -> [usize; 2] {
+    let mut ends = [0; 2];
+    let mut note = |reg: Reg| match reg.file {
+        RegisterFile::Sgpr => ends[0] = reg.indices().end.max(ends[0]),
+        RegisterFile::Vgpr => ends[1] = reg.indices().end.max(ends[1]),
+        _ => {}
+    };
+    let second = packet.second.as_ref().map_or(&[][..], Inst::operands);
+    for operand in packet.first.operands().iter().chain(second) {
+        match &operand.value {
+            Value::Reg(reg) => note(*reg),
+            Value::List(list) => list.iter().for_each(&mut note),
+            _ => {}
+        }
+    }
+    ends
 }

@@ -109,7 +109,7 @@ impl Printer<'_> {
         held: &mut Held,
     ) -> Option<()> {
         let (target, packet) = (&decoded.target, decoded.packet.as_ref()?);
-        (encode_packet(target, packet).ok()?.bytes() == bytes).then_some(())?;
+        let fit = decoded.fit.as_ref().filter(|fit| fit.encoded().bytes() == bytes)?;
         // The assembler would pad a branch to a label at a distance that the processor mishandles.
         let is_faulty = |to: u64| {
             let words = (to.wrapping_sub(decoded.offset) as i64 - i64::from(decoded.size)) / 4;
@@ -119,7 +119,8 @@ impl Printer<'_> {
         let Some(to) =
             decoded.branch_target().filter(|to| reachable.contains(to) && !is_faulty(*to))
         else {
-            return print_packet(target, packet, &Numbered, &mut held.text).ok();
+            fit.print(target, packet, &Numbered, &mut held.text);
+            return Some(());
         };
         let symbol = self.symbols_at(section, to).next();
         let symbol = symbol.filter(|&index| self.object.symbols[index].linkage == Linkage::Local);

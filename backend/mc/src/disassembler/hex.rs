@@ -3,7 +3,8 @@
 use gfxc_targets::Target;
 
 use super::data::write_words;
-use crate::{Numbered, decode, encode_packet, print_packet};
+use crate::Numbered;
+use crate::decode::decode_checked;
 
 /// Gives one line for each line of `text` that is not blank, and the numbers of those that are not
 /// hexadecimal, for which it is `error`. Bytes that are not exactly one instruction become data.
@@ -45,7 +46,7 @@ fn read_bytes(mut line: &[u8], bytes: &mut Vec<u8>) -> Option<()> {
 }
 
 fn write_instruction(target: &Target, bytes: &[u8], out: &mut String) -> Option<()> {
-    let (packet, _) = decode(target, bytes).ok()?;
-    (encode_packet(target, &packet).ok()?.bytes() == bytes).then_some(())?;
-    print_packet(target, &packet, &Numbered, out).ok()
+    let (found, _) = decode_checked(target, bytes).ok()?;
+    (found.fit.encoded().bytes() == bytes)
+        .then(|| found.fit.print(target, &found.packet, &Numbered, out))
 }

@@ -5,7 +5,8 @@ use gfxc_targets::{DescriptorValue, Target};
 use object::elf;
 
 use super::{DESCRIPTOR_SUFFIX, Descriptor, Object, Relocation, RelocationKind, Section};
-use crate::{Operand, Packet, decode};
+use crate::decode::decode_checked;
+use crate::{Fit, Operand, Packet};
 
 const WORD: usize = 4;
 
@@ -29,17 +30,18 @@ pub struct Decoded {
     pub packet: Option<Packet>,
     /// In the modes of the kernel that it is in, or else of the nearest one.
     pub target: Target,
+    pub(crate) fit: Option<Fit>,
 }
 
 impl Decoded {
     /// What is at the start of `bytes`, which are not empty and lie at `offset` in their section.
     #[inline]
     pub fn new(target: &Target, bytes: &[u8], offset: u64) -> Decoded {
-        let (packet, size) = match decode(target, bytes) {
-            Ok((packet, size)) => (Some(packet), size),
-            Err(_) => (None, bytes.len().min(WORD)),
+        let (packet, fit, size) = match decode_checked(target, bytes) {
+            Ok((checked, size)) => (Some(checked.packet), Some(checked.fit), size),
+            Err(_) => (None, None, bytes.len().min(WORD)),
         };
-        Decoded { offset, size: size as u8, packet, target: *target }
+        Decoded { offset, size: size as u8, packet, target: *target, fit }
     }
 
     /// The offset in the same section that it may branch to, unless that is before the start.

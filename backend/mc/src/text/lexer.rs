@@ -12,8 +12,17 @@ pub(crate) struct Lexer<'a> {
     symbols: Option<&'a Symbols>,
 }
 
+#[inline]
 pub(super) fn is_word_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || byte == b'_'
+    const WORD_BYTES: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte < 128 {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            byte += 1;
+        }
+        table
+    };
+    WORD_BYTES[usize::from(byte)]
 }
 
 impl<'a> Lexer<'a> {
@@ -39,6 +48,14 @@ impl<'a> Lexer<'a> {
     /// The offset of the next token.
     #[inline]
     pub fn offset(&mut self) -> usize {
+        self.at += usize::from(self.text.get(self.at) == Some(&b' '));
+        match self.text.get(self.at) {
+            Some(..=b' ' | b'/') => self.skip_blanks(),
+            _ => self.at,
+        }
+    }
+
+    fn skip_blanks(&mut self) -> usize {
         loop {
             match &self.text[self.at..] {
                 [byte, ..] if byte.is_ascii_whitespace() => self.at += 1,
@@ -58,6 +75,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Whether nothing but a comment is left.
+    #[inline]
     pub fn at_end(&mut self) -> bool {
         matches!(self.rest(), [] | [b';', ..] | [b'/', b'/', ..])
     }
@@ -75,6 +93,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// Runs `attempt`, and goes back if it fails.
+    #[inline]
     pub fn attempt<T>(&mut self, attempt: impl FnOnce(&mut Self) -> Option<T>) -> Option<T> {
         let mut ahead = *self;
         attempt(&mut ahead).inspect(|_| *self = ahead)
@@ -82,7 +101,24 @@ impl<'a> Lexer<'a> {
 
     /// Eats `template`, allowing any blanks beside its punctuation. Its last word may go on. An
     /// expression with the same value can stand for a number in it.
+    #[inline]
     pub fn eat_loosely(&mut self, template: &str) -> bool {
+        let (rest, wanted) = (self.rest(), template.as_bytes());
+        let same = rest.iter().zip(wanted).take_while(|(ours, theirs)| ours == theirs).count();
+        if same == wanted.len() {
+            self.at += same;
+            return true;
+        }
+        // Only a blank, a comment or a number can make up for a difference.
+        let is_letter = |byte: Option<&u8>| {
+            byte.is_some_and(|&byte| byte.is_ascii_alphabetic() || byte == b'_')
+        };
+        let in_number = wanted[..same].last().is_some_and(u8::is_ascii_digit);
+        (in_number || !is_letter(wanted.get(same)) || !is_letter(rest.get(same)))
+            && self.eat_tokens(template)
+    }
+
+    fn eat_tokens(&mut self, template: &str) -> bool {
         let mut tokens = template.as_bytes().chunk_by(|&a, &b| is_word_byte(a) && is_word_byte(b));
         let step = |lexer: &mut Self, token: &[u8]| {
             if token[0].is_ascii_digit()
@@ -118,12 +154,37 @@ impl<'a> Lexer<'a> {
     }
 
     /// Whether what was just read goes on as the name of a symbol, as `v1.tmp` does.
+    #[inline]
     pub fn continues_name(&self) -> bool {
         match self.text[self.at..] {
             [b'.', b'l' | b'h', next, ..] => is_name_byte(next),
             [b'.', b'l' | b'h'] | [] => false,
             [next, ..] => is_name_byte(next),
         }
+    }
+
+    /// A decimal or hexadecimal number of up to 32 bits that no operator follows. Most are such,
+    /// and need no expression.
+    #[inline]
+    fn lone_integer(&mut self) -> Option<u32> {
+        let rest = self.rest();
+        let (start, radix) = match rest {
+            [b'0', b'x', ..] => (2, 16),
+            [b'0', b'0'..=b'9', ..] => return None,
+            _ => (0, 10),
+        };
+        let (mut value, mut end) = (0u32, start);
+        while let Some(digit) = rest.get(end).and_then(|&byte| char::from(byte).to_digit(radix)) {
+            (value, end) = (value.checked_mul(radix)?.checked_add(digit)?, end + 1);
+        }
+        let alone = matches!(
+            rest[end..],
+            [] | [b',' | b')' | b']' | b':', ..] | [b' ', b'a'..=b'z' | b':', ..]
+        );
+        (alone && end > start).then(|| {
+            self.at += end;
+            value
+        })
     }
 
     /// A decimal number, whatever follows it.
@@ -137,6 +198,9 @@ impl<'a> Lexer<'a> {
         if self.splits_word() {
             return self.digits();
         }
+        if let Some(value) = self.lone_integer() {
+            return Some(value.into());
+        }
         self.noted(|lexer| match (lexer.expression()?, lexer.symbols) {
             (Expr::Known(value), _) => Ok(value.into()),
             (tree, symbols) => symbols.ok_or(Fault::NotConstant)?.number(tree).map(i128::from),
@@ -145,6 +209,9 @@ impl<'a> Lexer<'a> {
 
     /// A float, or an expression. `in_bars` ends it before any operator, for the sake of `|x|`.
     pub fn number(&mut self, in_bars: bool) -> Option<Number> {
+        if let Some(value) = self.lone_integer() {
+            return Some(Number::Integer(value.into()));
+        }
         let signed_float = |lexer: &mut Self| {
             let sign = if lexer.eat("-") { -1.0 } else { 1.0 };
             Some(Number::Float(sign * lexer.float()?))

@@ -1,12 +1,17 @@
 //! One instruction as assembly text, in LLVM's spelling.
 
+mod digits;
 mod lexer;
+mod mnemonic;
+mod modifiers;
 mod number;
+mod operand;
 mod parse;
 mod print;
+mod register;
 mod spelling;
 
 pub(crate) use lexer::Lexer;
 pub use parse::parse;
-pub(crate) use parse::parse_from;
+pub(crate) use parse::parse_checked;
 pub use print::{Names, Numbered, print, print_packet};

@@ -3,16 +3,20 @@
 use std::fmt::Write;
 
 use gfxc_targets::isa::{
-    Data, InlineFloat, OperandInfo, OperandKind, OperandSlot, Placement, RegisterNaming,
+    Data, Form, InlineFloat, OperandInfo, OperandKind, OperandSlot, Placement, RegisterNaming,
     inline_code,
 };
 use gfxc_targets::{HalfRegisters, Target};
 
+use super::digits::{push_decimal, push_hex, push_signed};
 use super::number::Number;
 use super::spelling;
 use crate::constant::{Literal, narrow, operand_for, takes_long_literal, truncate, type_of};
 use crate::fill::Filled;
-use crate::{Error, Inst, Operand, Packet, Reg, Value, encode, is_inline_constant, pair};
+use crate::{
+    Checked, Error, Fit, Inst, LiteralSize, Operand, Packet, Reg, Value, choose_form, encode,
+    is_inline_constant,
+};
 
 /// Writes the names of labels and symbols.
 pub trait Names {
@@ -56,12 +60,22 @@ pub fn print_packet(
     names: &dyn Names,
     out: &mut String,
 ) -> Result<(), Error> {
-    let Some(second) = &packet.second else { return print(target, &packet.first, names, out) };
-    let [x, y] = pair::settle(target, &packet.first, second)?;
-    Printer { target, names, inst: &packet.first, filled: &x }.inst(out);
-    out.push_str(" :: ");
-    Printer { target, names, inst: second, filled: &y }.inst(out);
-    Ok(())
+    match packet.second {
+        None => print(target, &packet.first, names, out),
+        Some(_) => Checked::new(target, packet)
+            .map(|checked| checked.fit.print(target, packet, names, out)),
+    }
+}
+
+impl Fit {
+    /// `packet` is the one that was fitted, although its branch may have been given a label since.
+    pub fn print(&self, target: &Target, packet: &Packet, names: &dyn Names, out: &mut String) {
+        Printer { target, names, inst: &packet.first, filled: &self.first }.inst(out);
+        if let Some((inst, filled)) = packet.second.as_ref().zip(self.second.as_ref()) {
+            out.push_str(" :: ");
+            Printer { target, names, inst, filled }.inst(out);
+        }
+    }
 }
 
 struct Printer<'a> {
@@ -75,8 +89,12 @@ impl Printer<'_> {
     fn inst(&self, out: &mut String) {
         let Filled { layout, opcode, fields, .. } = self.filled;
         out.push_str(opcode.mnemonic());
-        out.push_str(layout.suffix());
-        out.push_str(if layout.padded { " " } else { "" });
+        if !(opcode.bare && self.is_first_choice()) {
+            out.push_str(layout.suffix());
+        }
+        if layout.padded {
+            out.push(' ');
+        }
         let mut separator = " ";
         let infos = self.inst.op.info().operands();
         for ((operand, info), slot) in self.inst.operands().iter().zip(infos).zip(layout.operands())
@@ -119,7 +137,19 @@ impl Printer<'_> {
         }
     }
 
+    /// Whether it is in `e32` or `e64`, and text with no suffix would get the same form.
+    fn is_first_choice(&self) -> bool {
+        let mut free = *self.inst;
+        free.form = None;
+        matches!(self.inst.form, Some(Form::E32 | Form::E64))
+            && choose_form(self.target, &mut free).is_ok()
+            && free.form == self.inst.form
+    }
+
     fn operand(&self, operand: &Operand, info: &OperandInfo, slot: &OperandSlot, out: &mut String) {
+        if !(operand.neg | operand.abs | operand.sext) {
+            return self.value(operand, info, slot, out);
+        }
         // A minus sign before a number would be part of the number.
         let called_neg = operand.neg && !operand.abs && operand.as_reg().is_none();
         let wrappers = [
@@ -129,6 +159,11 @@ impl Printer<'_> {
             (operand.sext, "sext(", ")"),
         ];
         out.extend(wrappers.iter().filter(|wrapper| wrapper.0).map(|wrapper| wrapper.1));
+        self.value(operand, info, slot, out);
+        out.extend(wrappers.iter().rev().filter(|wrapper| wrapper.0).map(|wrapper| wrapper.2));
+    }
+
+    fn value(&self, operand: &Operand, info: &OperandInfo, slot: &OperandSlot, out: &mut String) {
         match operand.value {
             Value::Off => out.push_str("off"),
             Value::Reg(reg) => {
@@ -147,7 +182,7 @@ impl Printer<'_> {
                 out.push(']');
             }
             Value::Constant(bits) if slot.kinds.contains(OperandKind::Label) => {
-                let _ = write!(out, "{}", bits as u16);
+                push_decimal(out, (bits as u16).into());
             }
             Value::Constant(_) => self.constant(operand, info, slot, out),
             Value::Label(block) => self.names.label(block, out),
@@ -159,7 +194,6 @@ impl Printer<'_> {
                 }
             }
         }
-        out.extend(wrappers.iter().rev().filter(|wrapper| wrapper.0).map(|wrapper| wrapper.2));
     }
 
     fn names_halves(&self) -> bool {
@@ -168,17 +202,22 @@ impl Printer<'_> {
 
     fn register(&self, reg: Reg, out: &mut String) {
         let Some(file) = self.target.instruction_set().registers(reg.file) else { return };
-        out.push_str(file.text());
-        let _ = match (file.naming, reg.dwords) {
-            (RegisterNaming::Numbered, 1) => write!(out, "{}", reg.index),
+        match file.letter {
+            0 => out.push_str(file.text()),
+            letter => out.push(letter.into()),
+        }
+        match (file.naming, reg.dwords) {
+            (RegisterNaming::Numbered, 1) => push_decimal(out, reg.index.into()),
             (RegisterNaming::Numbered, _) => {
-                write!(out, "[{}:{}]", reg.index, reg.indices().end - 1)
+                out.push('[');
+                push_decimal(out, reg.index.into());
+                out.push(':');
+                push_decimal(out, reg.indices().end as u32 - 1);
+                out.push(']');
             }
-            (RegisterNaming::Halves, 1) => {
-                out.write_str(if reg.index == 0 { "_lo" } else { "_hi" })
-            }
-            _ => Ok(()),
-        };
+            (RegisterNaming::Halves, 1) => out.push_str(if reg.index == 0 { "_lo" } else { "_hi" }),
+            _ => {}
+        }
     }
 
     fn constant(
@@ -188,19 +227,33 @@ impl Printer<'_> {
         slot: &OperandSlot,
         out: &mut String,
     ) {
-        let data = type_of(self.inst, info);
+        let inline_float = operand.literal == Some(LiteralSize::InlineFloat);
+        let data = if inline_float { info.data } else { type_of(self.inst, info) };
         let bits = operand.as_constant().and_then(|bits| truncate(data, bits)).unwrap_or(0);
         // A multiply-add's literal is always in hexadecimal; a small one for a hardware register is not.
         let trailing = slot.placement == Placement::Trailing;
         let as_inline = if trailing {
             data == Data::B32 && i8::try_from(bits as i32).is_ok()
         } else {
-            operand.literal.is_none()
+            operand.literal.is_none() || inline_float
         };
         if let Some(code) = inline_code(data, bits).filter(|_| as_inline) {
-            let _ = match InlineFloat::with_code(code) {
-                Some(float) => out.write_str(float.text(data)),
-                None => write!(out, "{}", bits as i8),
+            return match InlineFloat::with_code(code) {
+                Some(float) => out.push_str(float.text(data)),
+                None => push_signed(out, (bits as i8).into()),
+            };
+        }
+        // A double that is negated cannot be written as its high word.
+        let double = Some(f64::from_bits(bits)).filter(|double| {
+            data == Data::F64 && (operand.neg || operand.abs) && double.is_finite()
+        });
+        if double.is_some() || operand.literal == Some(LiteralSize::Extended) {
+            let text =
+                double.map_or_else(|| (bits as i16).to_string(), |double| format!("{double:?}"));
+            let _ = if inline_code(data, bits).is_some() {
+                write!(out, "lit({text})")
+            } else {
+                out.write_str(&text)
             };
             return;
         }
@@ -224,9 +277,9 @@ impl Printer<'_> {
                 (word.into(), (!same || inline_half).then_some("lit"))
             }
         };
-        let _ = match wrapper {
-            Some(wrapper) => write!(out, "{wrapper}({number:#x})"),
-            None => write!(out, "{number:#x}"),
-        };
+        match wrapper {
+            Some(wrapper) => out.push_str(&format!("{wrapper}({number:#x})")),
+            None => push_hex(out, number),
+        }
     }
 }

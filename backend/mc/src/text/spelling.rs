@@ -1,9 +1,8 @@
 //! Reads and writes a value by its described syntax.
 
-use std::fmt::Write;
-
 use gfxc_targets::isa::{Modifier, Piece, Spelling, Style, Syntax};
 
+use super::digits::{push_decimal, push_hex, push_signed};
 use super::lexer::Lexer;
 
 /// `other` gives the bits of the instruction's other modifiers.
@@ -47,22 +46,25 @@ fn write_spelling(spelling: &Spelling, bits: u32, out: &mut String) {
         }
         let (number, spare) = (piece.gather(bits), 32 - piece.mask.count_ones());
         let signed = (number << spare) as i32 >> spare;
-        let _ = match piece.style {
-            Style::Decimal | Style::Nonzero => write!(out, "{number}"),
-            Style::PlusOne => write!(out, "{}", number + 1),
-            Style::Signed => write!(out, "{signed}"),
-            Style::SignedHex if signed < 0 => write!(out, "-{:#x}", -signed),
-            Style::Hex | Style::SignedHex | Style::Raw => write!(out, "{number:#x}"),
-            Style::Keyword => {
-                out.write_str(piece.keyword(bits).map_or("", |keyword| keyword.text()))
+        match piece.style {
+            Style::Decimal | Style::Nonzero => push_decimal(out, number),
+            Style::PlusOne => push_decimal(out, number + 1),
+            Style::Signed => push_signed(out, signed),
+            Style::SignedHex if signed < 0 => {
+                out.push('-');
+                push_hex(out, signed.unsigned_abs().into());
             }
-        };
+            Style::Hex | Style::SignedHex | Style::Raw => push_hex(out, number.into()),
+            Style::Keyword => {
+                out.push_str(piece.keyword(bits).map_or("", |keyword| keyword.text()))
+            }
+        }
     }
 }
 
 pub(super) fn read(syntax: &Syntax, lexer: &mut Lexer) -> Option<u32> {
-    read_parts(syntax, lexer)
-        .or_else(|| syntax.spellings().iter().find_map(|spelling| read_spelling(spelling, lexer)))
+    let parts = if syntax.parts().is_empty() { None } else { read_parts(syntax, lexer) };
+    parts.or_else(|| syntax.spellings().iter().find_map(|spelling| read_spelling(spelling, lexer)))
 }
 
 /// Whether the text starts as some spelling does, so that failing to read it means a bad value.
@@ -89,13 +91,33 @@ fn read_spelling(spelling: &Spelling, lexer: &mut Lexer) -> Option<u32> {
     lexer.attempt(|lexer| {
         let mut bits = spelling.value;
         for piece in spelling.pieces() {
-            lexer.eat_loosely(piece.text()).then_some(())?;
+            if !lexer.eat_loosely(piece.text()) {
+                return end_bit_list(spelling, piece, lexer).then_some(bits);
+            }
             if piece.mask != 0 {
                 bits |= piece.scatter(read_piece(piece, lexer)?);
             }
         }
         (!lexer.splits_word()).then_some(bits)
     })
+}
+
+/// A list of bits may stop short of `next`, leaving the rest clear, or go on to four, of which
+/// those that the instruction lacks are ignored.
+fn end_bit_list(spelling: &Spelling, next: &Piece, lexer: &mut Lexer) -> bool {
+    const LONGEST: usize = 4;
+    let pieces = spelling.pieces();
+    if !pieces[0].text().ends_with('[') || pieces.iter().any(|piece| piece.mask.count_ones() > 1) {
+        return false;
+    }
+    if next.text() == "]" {
+        for _ in spelling.covered.count_ones() as usize..LONGEST {
+            lexer.attempt(|lexer| {
+                (lexer.eat(",") && matches!(lexer.integer()?, 0 | 1)).then_some(())
+            });
+        }
+    }
+    next.text().starts_with([',', ']']) && lexer.eat("]")
 }
 
 fn read_piece(piece: &Piece, lexer: &mut Lexer) -> Option<u32> {
