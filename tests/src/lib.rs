@@ -12,6 +12,7 @@ pub mod parallel;
 pub mod random;
 pub mod shared;
 pub mod simulate;
+pub mod small_floats;
 mod tools;
 
 pub use input::{Input, Selection};

@@ -193,6 +193,7 @@ impl Analysis<'_> {
         let in_vectors = operands.max(Level::Uniform);
         match node.kind {
             Kind::Input(Input::Vgpr(_)) | Kind::Opaque(Opaque::Call(_)) => Level::Divergent,
+            Kind::Instruction(_) => Level::Divergent,
             Kind::Opaque(Opaque::Assembly(index))
                 if self.graph.assembly[index as usize].has_vector_output() =>
             {

@@ -1,7 +1,8 @@
 //! Gives an expression its type and its Rust, in one walk.
 
 use gfxc_tdl::{
-    BinaryOp, Diagnostic, Expr, ExprKind, Field, Result, Span, Statement, Type as FactType, UnaryOp,
+    Argument, BinaryOp, Diagnostic, Expr, ExprKind, Field, Result, Span, Statement,
+    Type as FactType, UnaryOp,
 };
 use proc_macro2::{Ident, Literal, TokenStream};
 use quote::quote;
@@ -16,6 +17,8 @@ pub struct Scope<'a> {
     pub names: Vec<(&'a str, Term)>,
     /// The operands that `at` can read in other lanes, and their positions.
     pub across_lanes: Vec<(&'a str, Shape, usize)>,
+    /// The operands that `field` can read, and their positions.
+    pub lists: Vec<(&'a str, usize)>,
 }
 
 /// The Rust variable for a described name, which cannot clash with one of the generator's.
@@ -112,6 +115,9 @@ impl<'a> Checker<'a> {
                 let Term { ty, code } = shape.decode(&lane_bits(shape, position, &quote!(other)));
                 Term::new(ty, quote!(({ let other = #lane as usize & (lanes - 1); #code })))
             }
+            ExprKind::Method { receiver, name, args } if &*name.value == "field" => {
+                self.field(receiver, args, expr.span, scope)?
+            }
             ExprKind::If { condition, then, otherwise: Some(otherwise) } => {
                 let condition = self.expect(condition, BOOL, scope)?;
                 let (ty, then, otherwise) = self.alike(then, otherwise, scope)?;
@@ -125,6 +131,26 @@ impl<'a> Checker<'a> {
                 return Err(Diagnostic::error(expr.span, message));
             }
         })
+    }
+
+    /// `operand.field(index, width)`, in this lane or in the one that a third argument gives.
+    fn field(
+        &mut self,
+        operand: &Expr,
+        args: &'a [Argument],
+        span: Span,
+        scope: &mut Scope<'a>,
+    ) -> Result<Term> {
+        let named = scope.lists.iter().find(|list| Some(list.0) == operand.as_name());
+        let (Some(&(_, position)), 2..=3) = (named, args.len()) else {
+            let message = "`field` reads a source in a `FieldMeaning`, by index, width and lane";
+            return Err(Diagnostic::error(span, message));
+        };
+        let numbers = args.iter().map(|argument| self.expect(&argument.value, INT, scope));
+        let mut numbers = numbers.collect::<Result<Vec<_>>>()?;
+        numbers.resize(3, quote!(lane));
+        let position = int(position);
+        Ok(Term::new(INT, quote!(operands[#position].field(c, #(#numbers),*))))
     }
 
     fn name(&self, name: &str, span: Span, scope: &Scope) -> Result<Term> {
@@ -201,6 +227,8 @@ impl<'a> Checker<'a> {
             (Add, INT) => Term::new(INT, quote!(i128::wrapping_add(#a, #b))),
             (Sub, INT) => Term::new(INT, quote!(i128::wrapping_sub(#a, #b))),
             (Mul, INT) => Term::new(INT, quote!(i128::wrapping_mul(#a, #b))),
+            (Div, INT) => Term::new(INT, quote!(i128::checked_div(#a, #b).unwrap_or(0))),
+            (Rem, INT) => Term::new(INT, quote!(i128::checked_rem(#a, #b).unwrap_or(0))),
             (Shl | Shr, INT) => Term::new(INT, quote!((#a #symbol (#b as u32 & 127)))),
             (BitAnd | BitOr | BitXor, INT | BOOL) | (And | Or, BOOL) => {
                 Term::new(ty, quote!((#a #symbol #b)))

@@ -11,6 +11,7 @@ mod primitives;
 mod routine;
 mod transfer;
 mod types;
+mod wide;
 
 use std::collections::BTreeMap;
 use std::ops::RangeInclusive;
@@ -28,6 +29,7 @@ use check::{Checker, Scope};
 use routine::{Binding, Routine};
 use transfer::Transfer;
 use types::{INT, Shape};
+use wide::Wide;
 
 /// The checked meanings of operations. An operation may have none.
 pub struct Meanings<'a> {
@@ -35,6 +37,7 @@ pub struct Meanings<'a> {
     checker: Checker<'a>,
     /// Each routine, and the names of the operations that use it.
     routines: Vec<(Routine, Vec<&'a str>)>,
+    wide: Wide,
     transfers: BTreeMap<&'a str, Transfer<'a>>,
     /// The values of `dpp_ctrl`, and the lane that they read.
     dpp_controls: Vec<(RangeInclusive<u32>, TokenStream)>,
@@ -52,6 +55,7 @@ impl<'a> Meanings<'a> {
             records,
             checker: Checker { facts: processors.facts().collect(), functions },
             routines: Vec::new(),
+            wide: Wide::default(),
             transfers: BTreeMap::new(),
             dpp_controls: Vec::new(),
             high_half_clearers: Vec::new(),
@@ -107,6 +111,8 @@ impl<'a> Meanings<'a> {
                 }));
             }
         }
+        let Meanings { records, checker, wide, .. } = self;
+        wide::Reader { records, isa, checker, wide }.read(&mut claims, errors);
         let undescribed = isa.operations.iter().filter(|operation| {
             let computes = operation.is("valu") || operation.is("salu");
             (computes && !operation.is("side_effects")
@@ -138,6 +144,7 @@ impl<'a> Meanings<'a> {
 
     pub fn emit(&self) -> TokenStream {
         let mut items = self.checker.functions.rust.clone();
+        items.extend(self.wide.emit());
         let mut routines = Vec::new();
         for (Routine { variant, rest }, names) in &self.routines {
             let (function, variant) = (format_ident!("run_{}", camel(names[0])), camel(variant));

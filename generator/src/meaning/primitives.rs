@@ -91,6 +91,7 @@ pub const PRIMITIVES: &[Primitive] = &[
     making("as_f16", INT, "reinterpret", Format::F16, REINTERPRETED),
     making("as_bf16", INT, "reinterpret", Format::Bf16, REINTERPRETED),
     making("as_f32", INT, "reinterpret", Format::F32, REINTERPRETED),
+    making("as_f64", INT, "reinterpret", Format::F64, REINTERPRETED),
     plain("to_int", FLOAT, I, "The integer towards zero. A NaN gives 0, and an infinity the furthest integer."),
     plain("scaled_fma", &[("a", F), ("b", F), ("c", F), ("power", I)], F, "`a * b + c` times 2 to the `power`, rounded once. Ignores the mode."),
     plain("flush", FLOAT, F, "Zero of the same sign for a denormal. Ignores the mode."),

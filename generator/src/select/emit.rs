@@ -21,6 +21,7 @@ impl Selection<'_> {
         let parts = [
             self.emit_operations()?,
             self.emit_intrinsics()?,
+            self.emit_wide_intrinsics()?,
             self.emit_mask_instructions()?,
             self.emit_memory()?,
             self.emit_matchers(),

@@ -119,7 +119,7 @@ impl<'a> Intrinsic<'a> {
     }
 }
 
-fn variant(intrinsic: Record) -> Ident {
+pub(super) fn variant(intrinsic: Record) -> Ident {
     camel(intrinsic.name().trim_start_matches("llvm_"))
 }
 

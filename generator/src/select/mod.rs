@@ -14,6 +14,7 @@ mod rule;
 mod scope;
 mod sequence;
 mod tree;
+mod wide;
 
 use gfxc_tdl::{Diagnostic, Diagnostics, Records, Result};
 

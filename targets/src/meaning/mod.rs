@@ -8,18 +8,20 @@ mod format;
 mod integer;
 mod interface;
 mod output;
+mod wide;
 
 #[allow(clippy::all, non_snake_case, unused_parens, unused_variables)]
 mod generated {
     use super::format::{Bf16, F16, Float};
     use super::*;
-    use crate::isa::Op;
+    use crate::isa::{Modifier, Op};
 
     include!(concat!(env!("OUT_DIR"), "/meaning.rs"));
 }
 
-pub use generated::{keeps_high_half, meaning, transfer};
+pub use generated::{fieldwise, keeps_high_half, meaning, product, transfer};
 pub use interface::*;
+pub use wide::*;
 
 use crate::Target;
 

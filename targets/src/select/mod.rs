@@ -3,16 +3,19 @@
 mod intrinsics;
 mod matching;
 mod memory;
+mod wide;
 
 pub use self::generated::*;
 pub use self::matching::*;
 pub use self::memory::*;
+pub use self::wide::*;
 
 #[allow(unused, irrefutable_let_patterns, clippy::all)]
 mod generated {
     use super::memory::*;
+    use super::wide::*;
     use super::{Adjust, IrOpInfo, Lowering, Request, Rewriter, Selector};
-    use crate::isa::{Modifier, Op, RegisterFile};
+    use crate::isa::{Modifier, Op, RegisterFile, Role};
     use crate::*;
 
     include!(concat!(env!("OUT_DIR"), "/select.rs"));

@@ -1,10 +1,13 @@
 //! Single operations, compiled and run on the simulator, against the host's arithmetic.
 
+mod across_lanes;
 mod bench;
 mod calls;
 mod floats;
 mod idioms;
 mod integers;
+mod lanes;
+mod matrix;
 mod memory;
 mod optimized;
 mod wave;

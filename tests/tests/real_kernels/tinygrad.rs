@@ -1,73 +1,183 @@
-//! tinygrad's kernels against the same IR, compiled by clang for the host.
+//! tinygrad's kernels, with `llc`'s code as LLVM's. The reference is the same IR compiled by clang
+//! for the host, or the formula where the IR has matrix instructions.
+
+use std::collections::HashMap;
+use std::sync::Mutex;
 
 use fastrand::Rng;
 use gfxc_tests::host::Host;
-use gfxc_tests::launch::{Argument, Launch, Shape};
-use gfxc_tests::{Llvm, Problem};
+use gfxc_tests::launch::{Argument, Launch, Results, Shape};
+use gfxc_tests::{Llvm, Problem, run_with_input};
 
-use crate::numbers::Format::F32;
-use crate::numbers::compare;
-use crate::{Kernel, check_corpus};
+use crate::numbers::{Format, attend, compare};
+use crate::{COMPILERS, Kernel, check_corpus, run_both};
 
 /// The index gives no sizes, so each argument is as long as any kernel needs it. The first is the
 /// output.
 const ELEMENTS: [usize; 6] = [1 << 16, 1 << 18, 1 << 19, 1 << 16, 1 << 16, 1 << 16];
-
-/// The IR lets each compiler fuse and approximate in its own way.
-const TOLERANCE: f64 = 1e-5;
+const FEATURES: &str = "+cumode";
+const FILES: usize = 336;
 
 #[test]
-fn first_workgroups_of_f32_kernels() {
-    check_f32_kernels(2);
+fn first_workgroups_of_some_kernels() {
+    let turn = std::cell::Cell::new(0);
+    // There are four processors, so this takes each in turn.
+    check_kernels(FILES.div_ceil(13), |_| turn.replace(turn.get() + 1) % 13 == 0, 2);
 }
 
 #[test]
 #[ignore = "takes minutes in a debug build"]
-fn whole_f32_kernels() {
-    check_f32_kernels(u32::MAX);
+fn every_kernel() {
+    check_kernels(FILES, |_| true, u32::MAX);
 }
 
-/// Runs at most `groups` workgroups along each axis.
-fn check_f32_kernels(groups: u32) {
+#[test]
+#[ignore = "takes minutes in a debug build"]
+fn every_matrix_product() {
+    let cases = ["matmul_f16_0.", "matmul_bf16_0.", "matmul_f16_acc32_0.", "matmul_i8_0."];
+    check_corpus("tinygrad", 16, |file| cases.iter().any(|case| file.starts_with(case)), matmul);
+}
+
+#[test]
+#[ignore = "takes minutes in a debug build"]
+fn every_attention() {
+    let is_first = |file: &str| file.starts_with("attention") && file.contains("_0.");
+    check_corpus("tinygrad", 12, is_first, attention);
+}
+
+impl Kernel<'_> {
+    fn ir(&self) -> &str {
+        str::from_utf8(&self.input.text).unwrap()
+    }
+
+    /// The type that each parameter points to.
+    fn parameters(&self) -> impl Iterator<Item = &str> {
+        let line = self.ir().lines().find(|line| line.starts_with("define")).unwrap();
+        let list = line.split_once('(').unwrap().1;
+        list.split(", ").map(|parameter| parameter.split_once('*').unwrap().0)
+    }
+
+    fn format(&self, parameter: usize) -> Format {
+        Format::named(self.parameters().nth(parameter).unwrap())
+    }
+
+    /// At most `groups` workgroups along each axis.
+    fn launch(&self, groups: u32, arguments: Vec<Argument>) -> Launch {
+        let grid = self.extent("grid").map(|count| count.min(groups));
+        let shape = Shape { grid, block: self.extent("block") };
+        Launch { kernel: self.name().into(), shape, dynamic_lds: 0, arguments }
+    }
+
+    /// tinygrad optimizes its IR before it generates code.
+    fn run(&self, launch: &Launch) -> Result<[Results; 2], Problem> {
+        let mut opt = self.llvm.command("opt");
+        opt.args(["-O2", "-mtriple=amdgcn-amd-amdhsa", &format!("-mcpu={}", self.input.processor)]);
+        let optimized = run_with_input(opt.args(["-f", "-o", "-"]), &self.input.text)?;
+        let mut llc = self.llvm.llc(&self.input.processor, FEATURES);
+        let object = run_with_input(llc.args(["-filetype=obj", "-o", "-"]), &optimized)?;
+        run_both(&[self.compile(FEATURES)?, self.llvm.link(&object)?], launch)
+    }
+}
+
+fn check_kernels(count: usize, is_wanted: impl Fn(&str) -> bool, groups: u32) {
     let Some(llvm) = Llvm::find() else { return };
-    let host = Host::new(llvm).unwrap();
-    let mut rng = Rng::with_seed(4);
-    let mut buffers = |low, high| -> Vec<Argument> {
-        ELEMENTS.map(|count| F32.buffer(&F32.random(&mut rng, count, low, high))).into()
-    };
-    // Logarithms and roots need positive numbers, and `sin` has a second method above 30.
-    let (signed, positive) = (buffers(-2.0, 2.0), buffers(0.01, 60.0));
-    let is_wanted = |file: &str| file.contains("_f32_");
-    check_corpus("tinygrad", 80, is_wanted, |kernel| {
-        let buffers = if kernel.entry["op"] == "math_f32" { &positive } else { &signed };
-        let grid = kernel.extent("grid").map(|count| count.min(groups));
-        check(&host, kernel, Shape { grid, block: kernel.extent("block") }, buffers)
+    let (host, made) = (Host::new(llvm).unwrap(), Mutex::new(HashMap::new()));
+    check_corpus("tinygrad", count, is_wanted, |kernel| {
+        let argument = |(at, name): (usize, &str)| {
+            let format = Format::named(name);
+            let range = match kernel.entry["op"].as_str().unwrap() {
+                // Logarithms and roots need positive numbers, and `sin` has a second method above 30.
+                op if op.starts_with("math") => (1, 60),
+                "gather" if format.is_integer() => (0, 1000),
+                "div_i32" | "mod_i64" if at == 2 => (-900, -1),
+                _ if format.is_integer() && format != Format::I8 => (-1 << 30, 1 << 30),
+                _ if format.is_integer() => (-128, 128),
+                _ => (-2, 2),
+            };
+            let make = || {
+                let (mut rng, (low, high)) = (Rng::with_seed(at as u64), range);
+                format.buffer(&format.random(&mut rng, ELEMENTS[at], low.into(), high.into()))
+            };
+            made.lock().unwrap().entry((at, name.to_owned(), range)).or_insert_with(make).clone()
+        };
+        check(
+            &host,
+            kernel,
+            &kernel.launch(groups, kernel.parameters().enumerate().map(argument).collect()),
+        )
     });
 }
 
-fn check(host: &Host, kernel: &Kernel, shape: Shape, buffers: &[Argument]) -> Result<(), Problem> {
-    let ir = str::from_utf8(&kernel.input.text).unwrap();
-    let count = ir.lines().find(|line| line.starts_with("define")).unwrap().matches('%').count();
-    let launch = Launch {
-        kernel: kernel.name().into(),
-        shape,
-        dynamic_lds: 0,
-        arguments: buffers[..count].to_vec(),
-    };
-    let expected = host.run_ir(&for_host(ir, kernel.name(), count), &launch)?;
-    let actual = kernel.run("+cumode", &launch)?;
-    if actual[1..] != expected[1..] {
+fn check(host: &Host, kernel: &Kernel, launch: &Launch) -> Result<(), Problem> {
+    let [ours, theirs] = kernel.run(launch)?;
+    if !ours[1..].iter().eq(launch.arguments[1..].iter().map(Argument::bytes)) {
         return Err("an input was changed".into());
     }
+    let format = kernel.format(0);
+    let [before, ours, theirs] =
+        [launch.arguments[0].bytes(), &ours[0], &theirs[0]].map(|bytes| format.read(bytes));
 
-    // The error of a sum follows the size of its terms, not of its result.
-    let [before, expected, actual] =
-        [buffers[0].bytes(), &expected[0], &actual[0]].map(|bytes| F32.read(bytes));
-    let written = expected.iter().zip(before).filter(|&(&new, old)| new != old);
+    // The IR lets each compiler fuse and approximate in its own way, and the error of a sum follows
+    // the size of its terms, not of its result.
+    let is_short = |name: &&str| ["half", "bfloat"].contains(name);
+    let tolerance = match kernel.parameters().find(is_short) {
+        Some(short) => 2.0 * Format::named(short).precision(),
+        None if format == Format::F32 => 1e-5,
+        None => 8.0 * format.precision(),
+    };
+    let written = theirs.iter().zip(before).filter(|&(&new, old)| new != old);
     let mut sizes: Vec<f64> = written.map(|(new, _)| new.abs()).filter(|s| s.is_finite()).collect();
-    assert!(!sizes.is_empty(), "{} writes nothing on the host", kernel.name());
+    assert!(!sizes.is_empty(), "{} writes nothing", kernel.case());
     sizes.sort_by(f64::total_cmp);
-    compare("data0", &expected, &actual, TOLERANCE, TOLERANCE * sizes[sizes.len() * 3 / 4])
+    let slack = tolerance * sizes[sizes.len() * 3 / 4];
+    compare("against LLVM, data0", &theirs, &ours, tolerance, slack)?;
+
+    // The host has no matrix instructions, and no library that converts 16-bit floats.
+    if kernel.entry["tensor_cores"] == true || kernel.parameters().any(|name| is_short(&name)) {
+        return Ok(());
+    }
+    let source = for_host(kernel.ir(), kernel.name(), launch.arguments.len());
+    let expected = format.read(&host.run_ir(&source, launch)?[0]);
+    compare("LLVM's data0", &expected, &theirs, tolerance, slack)?;
+    compare("gfxc's data0", &expected, &ours, tolerance, slack)
+}
+
+fn matmul(kernel: &Kernel) -> Result<(), Problem> {
+    let (result, operand, mut rng) = (kernel.format(0), kernel.format(1), Rng::with_seed(1));
+    let side = if operand.is_integer() { 128 } else { 256 };
+    let [a, b] = [(); 2].map(|()| operand.factors(&mut rng, side * side));
+    let element =
+        |at: usize| (0..side).map(|k| a[at - at % side + k] * b[k * side + at % side]).sum();
+    let expected = result.rounded(&Vec::from_iter((0..side * side).map(element)));
+    let arguments = vec![result.buffer(&a), operand.buffer(&a), operand.buffer(&b)];
+    let results = kernel.run(&kernel.launch(u32::MAX, arguments))?;
+    let mut sides = COMPILERS.iter().zip(results);
+    sides.try_for_each(|(name, it)| compare(name, &expected, &result.read(&it[0]), 0.0, 0.0))
+}
+
+/// Runs the four kernels of causal attention in turn: scores, their maxima, their sums, the output.
+fn attention(first: &Kernel) -> Result<(), Problem> {
+    const SIDE: usize = 64;
+    let (format, mut rng) = (first.format(1), Rng::with_seed(2));
+    let [q, k, v] = [(); 3].map(|()| format.random(&mut rng, 8 * SIDE * SIDE, -2.0, 2.0));
+    let row = |(row, query): (usize, &[f64])| {
+        let seen = (row - row % SIDE) * SIDE..(row + 1) * SIDE;
+        attend(query, &k[seen.clone()], &v[seen], 0.125).0
+    };
+    let expected: Vec<f64> = q.chunks(SIDE).enumerate().flat_map(row).collect();
+
+    let mut made: Vec<Argument> = Vec::new();
+    for step in 0..4 {
+        let kernel = first.sibling(&first.case().replace("_0", &format!("_{step}")));
+        let mut arguments = vec![kernel.format(0).buffer(&q)];
+        arguments.extend(made.iter().cloned());
+        let inputs = [vec![&q, &k], vec![], vec![], vec![&v]];
+        arguments.extend(inputs[step].iter().map(|values| format.buffer(values)));
+        let [mut ours, _] = kernel.run(&kernel.launch(u32::MAX, arguments))?;
+        made.push(Argument::Buffer(ours.swap_remove(0)));
+    }
+    let slack = (4.0 * format.precision()).max(1e-5);
+    compare("the output", &expected, &format.read(made[3].bytes()), 0.0, slack)
 }
 
 /// Turns AMDGPU intrinsics into calls to the host's harness, and adds its entry point.

@@ -180,6 +180,12 @@ impl Builder {
         id
     }
 
+    pub fn instruction(&mut self, inst: Inst, result_dwords: u8, operands: &[Id]) -> Id {
+        self.graph.instructions.push(inst);
+        let kind = Kind::Instruction(self.graph.instructions.len() as u32 - 1);
+        self.append(kind, Size::Dwords(result_dwords), operands)
+    }
+
     pub fn sequence(&mut self, insts: Vec<Inst>) {
         self.graph.sequences.push(insts);
         self.append(Kind::Sequence(self.graph.sequences.len() as u32 - 1), Size::NOTHING, &[]);

@@ -95,6 +95,9 @@ pub enum Kind {
     Access(u32),
     /// An index into [`Graph::sequences`].
     Sequence(u32),
+    /// An index into [`Graph::instructions`]. Its operands are the instruction's sources, then what
+    /// its result holds beforehand, if that matters.
+    Instruction(u32),
     Opaque(Opaque),
 }
 
@@ -164,6 +167,8 @@ pub struct Graph {
     pub accesses: Vec<Access>,
     /// Instructions that name no register, such as those of a fence.
     pub sequences: Vec<Vec<Inst>>,
+    /// Vector instructions that may read other lanes, with their modifiers and no operands yet.
+    pub instructions: Vec<Inst>,
     pub calls: Vec<Call>,
     pub assembly: Vec<Assembly>,
     /// By node, once the graph is pruned.

@@ -241,6 +241,12 @@ impl Lowerer<'_> {
         attributes: CallAttributes,
     ) -> Result<Members> {
         use Intrinsic::*;
+        if let Some(wide) = intrinsic.wide() {
+            return self.wide_intrinsic(intrinsic, wide, result, arguments);
+        }
+        if let Some(members) = self.lane_intrinsic(intrinsic, result, arguments)? {
+            return Ok(members);
+        }
         if let Some(value) = self.launch_value(intrinsic, result, !arguments.is_empty())? {
             return Ok(smallvec![value]);
         }

@@ -19,6 +19,7 @@ mod inputs;
 mod integer_intrinsics;
 mod integers;
 mod invoke;
+mod lanes;
 mod memory;
 mod memory_calls;
 mod ranges;
@@ -28,6 +29,7 @@ mod stack;
 mod transfers;
 mod values;
 mod waterfall;
+mod wide;
 
 use gfxc_ir::{Block, Error, Function, InstId, Module, Op, Result, Type};
 use gfxc_mc::object::Argument;

@@ -14,6 +14,7 @@ mod patterns;
 mod sources;
 mod special;
 mod waterfall;
+mod wide;
 
 use gfxc_ir::{Error, Result, Shape};
 use gfxc_mc::object::{EntryState, FloatModes};
@@ -182,6 +183,9 @@ impl Selector<'_> {
                 self.call(&self.graph.calls[index as usize], operands)
             }
             Kind::Opaque(Opaque::Assembly(index)) => self.assembly(index, operands),
+            Kind::Instruction(index) => {
+                self.chosen_instruction(&self.graph.instructions[index as usize], operands)
+            }
             Kind::Sequence(index) => return self.verbatim(&self.graph.sequences[index as usize]),
         };
         self.values[id.index()] = self.resolve(source, self.dwords_of(id));

@@ -4,11 +4,13 @@ mod access;
 mod address;
 mod control;
 mod fetch;
+mod matrix;
 mod scalar;
 mod schedule;
 mod strict;
 mod tiles;
 mod vector;
+mod wide;
 
 use gfxc_mc::{Inst, Packet};
 use gfxc_targets::Target;
@@ -27,14 +29,18 @@ use crate::wave::{EXEC, SCC, VCC, Wave};
 use crate::{Error, ErrorKind, Statistics};
 use access::Access;
 use control::Control;
+use matrix::{Layouts, MatrixStep};
 use scalar::ScalarStep;
 use tiles::TileTransfer;
 use vector::{VectorStep, Workspace};
+use wide::FieldStep;
 
 pub(crate) enum Action {
     Scalar(ScalarStep),
     Vector(Box<VectorStep>),
     Dual(Box<[VectorStep; 2]>),
+    Fields(Box<FieldStep>),
+    Matrix(Box<MatrixStep>),
     Access(Box<Access>),
     Tile(TileTransfer),
     Wait(Waits),
@@ -77,6 +83,13 @@ impl Action {
         if let Some(transfer) = meaning::transfer(inst.op) {
             return Ok(Action::Access(Box::new(Access::new(target, allocation, inst, transfer)?)));
         }
+        if let Some(product) = meaning::product(inst.op) {
+            let step = MatrixStep::new(&Context::new(target), allocation, inst, product)?;
+            return Ok(Action::Matrix(Box::new(step)));
+        }
+        if let Some(fields) = meaning::fieldwise(inst.op) {
+            return Ok(Action::Fields(Box::new(FieldStep::new(target, allocation, inst, fields)?)));
+        }
         Ok(match meaning::meaning(inst.op) {
             _ if inst.op.info().flow == Flow::Jump => Action::Jump(branch_target(inst, next)),
             Some(Meaning::Branch(test)) => Action::Branch(test, branch_target(inst, next)),
@@ -117,6 +130,7 @@ pub(crate) struct Machine<'a> {
     /// One for each wave. A wave's loads into LDS concern the others too.
     boards: Vec<Scoreboard>,
     workspace: Box<Workspace>,
+    layouts: Layouts,
     statistics: Statistics,
     /// Instructions executed so far, which is also what clocks read.
     steps: u64,
@@ -147,6 +161,10 @@ impl Machine<'_> {
             Action::Scalar(scalar) => scalar.run(self.context(wave, Settings::default()), wave),
             Action::Vector(vector) => self.run_vectors(wave, std::slice::from_ref(vector)),
             Action::Dual(pair) => self.run_vectors(wave, &**pair),
+            Action::Fields(fields) => fields.run(&self.context(wave, Settings::default()), wave),
+            Action::Matrix(matrix) => {
+                matrix.run(self.context(wave, Settings::default()), wave, &mut self.layouts)?
+            }
             Action::Access(access) => self.access(wave, access, step.event)?,
             Action::Tile(tile) => self.move_tile(wave, tile, step.event)?,
             Action::Wait(waits) => self.boards[wave.index].wait(waits),

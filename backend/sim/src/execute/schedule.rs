@@ -29,6 +29,7 @@ impl<'a> Machine<'a> {
             barriers: Barriers::new(0),
             boards: Vec::new(),
             workspace: Box::default(),
+            layouts: Default::default(),
             statistics: Statistics::default(),
             steps: 0,
         }
