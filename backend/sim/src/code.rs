@@ -109,6 +109,12 @@ impl<'a> Code<'a> {
         Code { listing, allocation, steps, by_word, shifted: FxHashMap::default() }
     }
 
+    /// Those that some wave has reached.
+    pub fn operations(&self) -> impl Iterator<Item = Op> {
+        let packets = self.steps.iter().map(|step| &step.packet);
+        packets.flat_map(|it| std::iter::once(&it.first).chain(&it.second)).map(|inst| inst.op)
+    }
+
     /// What `wave` does next.
     #[inline]
     pub fn step(&mut self, wave: &Wave) -> Result<&Step> {

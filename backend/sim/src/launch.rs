@@ -73,6 +73,7 @@ const UNITS: [(Tag, &str); 6] = [
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
 pub struct Statistics {
     pub(crate) counts: [u64; UNITS.len()],
+    pub(crate) operations: Vec<Op>,
 }
 
 impl Statistics {
@@ -84,6 +85,12 @@ impl Statistics {
     /// The name of each unit, and what it executed.
     pub fn by_unit(&self) -> impl Iterator<Item = (&'static str, u64)> + '_ {
         UNITS.iter().map(|unit| unit.1).zip(self.counts)
+    }
+
+    /// The described names of the operations that ran, for gfxc's own tests. One may come twice.
+    #[doc(hidden)]
+    pub fn operations(&self) -> impl Iterator<Item = &'static str> + '_ {
+        self.operations.iter().map(|op| op.name())
     }
 
     /// The place of `op` in `counts`.

@@ -67,7 +67,8 @@ impl<'a> Meanings<'a> {
     /// The Markdown that says what each operation does, for its row among the instructions.
     pub fn by_operation(&self) -> Result<FxHashMap<&'a str, String>> {
         // Each class's fields, with the names of what they set.
-        const CLASSES: [(&str, &[(&str, &str)]); 3] = [
+        const CLASSES: [(&str, &[(&str, &str)]); 4] = [
+            ("FieldMeaning", &[("result", "dst.field(first + element)"), ("first", "first")]),
             (
                 "Meaning",
                 &[
@@ -83,6 +84,10 @@ impl<'a> Meanings<'a> {
         let transfers = self.transfers.iter();
         let mut texts: FxHashMap<_, _> =
             transfers.map(|(name, moved)| (*name, transfer_text(moved))).collect();
+        for product in self.records.defs_of("MatrixProduct") {
+            let text = "A [matrix product](../matrices.md).";
+            texts.insert(product.name(), text.to_owned());
+        }
         for (class, fields) in CLASSES {
             for record in self.records.defs_of(class) {
                 let mut lines = Vec::new();

@@ -1,7 +1,9 @@
 //! Rust for the operations, the intrinsics and the matchers.
 
+use std::collections::BTreeSet;
+
 use gfxc_tdl::{Record, Result};
-use proc_macro2::TokenStream;
+use proc_macro2::{Ident, TokenStream, TokenTree};
 use quote::{format_ident, quote};
 
 use super::Selection;
@@ -15,6 +17,23 @@ pub(super) fn op(operation: Record) -> TokenStream {
     quote!(Op::#name)
 }
 
+/// Collects each `X` of an `Op::X`.
+fn find_operations(tokens: TokenStream, found: &mut BTreeSet<Ident>) {
+    let mut follows_op = false;
+    for token in tokens {
+        match token {
+            TokenTree::Group(group) => find_operations(group.stream(), found),
+            TokenTree::Punct(mark) => follows_op &= mark.as_char() == ':',
+            TokenTree::Ident(name) if follows_op => {
+                found.insert(name);
+                follows_op = false;
+            }
+            TokenTree::Ident(name) => follows_op = name == "Op",
+            TokenTree::Literal(_) => {}
+        }
+    }
+}
+
 impl Selection<'_> {
     pub fn emit(&self) -> Result<TokenStream> {
         let enums = ENUMS.iter().filter_map(|name| self.records.enum_named(name)).map(emit_enum);
@@ -26,7 +45,14 @@ impl Selection<'_> {
             self.emit_memory()?,
             self.emit_matchers(),
         ];
-        Ok(quote!(#(#enums)* #(#parts)*))
+        let mut named = BTreeSet::new();
+        parts.iter().for_each(|part| find_operations(part.clone(), &mut named));
+        Ok(quote! {
+            #(#enums)* #(#parts)*
+
+            /// Every instruction that a rule or a table of selection names.
+            pub static NAMED_INSTRUCTIONS: &[Op] = &[#(Op::#named),*];
+        })
     }
 
     fn emit_operations(&self) -> Result<TokenStream> {

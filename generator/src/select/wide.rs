@@ -9,12 +9,12 @@ use super::intrinsics::variant;
 use crate::rust::{Pool, camel, int};
 
 /// The most modifiers that one constant sets: see `gfxc_targets::select::Constant`.
-const FIELDS: usize = 2;
+const FIELDS: usize = 3;
 
 fn emit_parameter(record: Record) -> Result<TokenStream> {
     if record.is_a("Passed") {
         let (role, takes_zero) = (camel(record.get("role")?), record.get::<bool>("takes_zero")?);
-        return Ok(quote!(Parameter::Passed { role: Role::#role, takes_zero: #takes_zero }));
+        return Ok(quote!(WideParameter::Passed { role: Role::#role, takes_zero: #takes_zero }));
     }
     let mut fields = Vec::new();
     for field in record.get::<Vec<Record>>("fields")? {
@@ -33,7 +33,7 @@ fn emit_parameter(record: Record) -> Result<TokenStream> {
     fields.resize(FIELDS, quote!(None));
     let (bits, limit) = (int(record.get::<u8>("bits")?), int(record.get::<u16>("limit")?));
     let optional: bool = record.get("optional")?;
-    Ok(quote!(Parameter::Constant(Constant {
+    Ok(quote!(WideParameter::Constant(Constant {
         bits: #bits, limit: #limit, optional: #optional, fields: [#(#fields),*]
     })))
 }
@@ -44,7 +44,7 @@ fn check_operands(intrinsic: Record, operation: Record, parameters: &[Record]) -
     if operands.first().is_none_or(|first| first.get("written") != Ok(true)) {
         return Err(intrinsic.error(format!("`{operation}` has no result")));
     }
-    for operand in operands.into_iter().filter(|operand| operand.get("read") == Ok(true)) {
+    for operand in operands.into_iter().skip(1) {
         let role: &str = operand.get("role")?;
         let passes =
             |parameter: &&Record| parameter.is_a("Passed") && parameter.get("role") == Ok(role);
@@ -67,9 +67,13 @@ impl Selection<'_> {
             operations.iter().try_for_each(|&it| check_operands(record, it, &parameters))?;
             let parameters =
                 parameters.into_iter().map(emit_parameter).collect::<Result<Vec<_>>>()?;
-            let (name, parameters) = (variant(record), pool.array(&quote!(Parameter), &parameters));
+            let (name, parameters) =
+                (variant(record), pool.array(&quote!(WideParameter), &parameters));
             let operations = operations.iter().map(|operation| camel(operation.name()));
-            arms.push(quote!(Intrinsic::#name => (&[#(Op::#operations),*], &#parameters)));
+            let flags = record.get::<Vec<&str>>("flags")?.into_iter().map(camel);
+            arms.push(quote!(Intrinsic::#name => Wide {
+                operations: &[#(Op::#operations),*], parameters: &#parameters, flags: &[#(Modifier::#flags),*]
+            }));
         }
         let statics = pool.finish();
         Ok(quote! {
@@ -77,10 +81,8 @@ impl Selection<'_> {
 
             impl Intrinsic {
                 /// Its instructions and parameters, if it is a `WideIntrinsic`.
-                pub fn wide(self) -> Option<super::wide::Wide> {
-                    let (operations, parameters): (&[Op], &[Parameter]) =
-                        match self { #(#arms,)* _ => return None };
-                    Some(super::wide::Wide { operations, parameters })
+                pub fn wide(self) -> Option<Wide> {
+                    Some(match self { #(#arms,)* _ => return None })
                 }
             }
         })

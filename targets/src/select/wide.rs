@@ -7,11 +7,13 @@ use crate::isa::{Modifier, Op, Role};
 pub struct Wide {
     /// A call becomes the first that the processor has and that its arguments fill.
     pub operations: &'static [Op],
-    pub parameters: &'static [Parameter],
+    pub parameters: &'static [WideParameter],
+    /// Modifiers that are always set.
+    pub flags: &'static [Modifier],
 }
 
 #[derive(Clone, Copy, Debug)]
-pub enum Parameter {
+pub enum WideParameter {
     Passed { role: Role, takes_zero: bool },
     Constant(Constant),
 }
@@ -23,7 +25,7 @@ pub struct Constant {
     pub limit: u16,
     /// A call has either all the optional parameters or none.
     pub optional: bool,
-    pub fields: [Option<ModifierBits>; 2],
+    pub fields: [Option<ModifierBits>; 3],
 }
 
 /// Bits `from` and up of a constant become `width` bits of a modifier, from bit `to`.
@@ -53,8 +55,8 @@ impl Wide {
             })
         };
         let arguments = self.parameters.iter().map(|parameter| match *parameter {
-            Parameter::Passed { role, .. } => type_of(role),
-            Parameter::Constant(constant) => Some(format!("i{} 0", constant.bits)),
+            WideParameter::Passed { role, .. } => type_of(role),
+            WideParameter::Constant(constant) => Some(format!("i{} 0", constant.bits)),
         });
         let arguments = arguments.collect::<Option<Vec<_>>>()?;
         let swaps = info.operands().iter().filter(|operand| operand.written).count() == 2;

@@ -78,8 +78,11 @@ struct Conversion {
 
 impl Conversion {
     fn new(target: Target, name: &'static str) -> Option<Conversion> {
-        let formats = name.strip_prefix("cvt.")?.split('.').filter_map(|word| Format::named(word, target));
-        let e5m3 = |format: Format| if format.bits() == 8 && name.ends_with("e5m3") { Format::Small(E5M3) } else { format };
+        let formats =
+            name.strip_prefix("cvt.")?.split('.').filter_map(|word| Format::named(word, target));
+        let e5m3 = |format: Format| {
+            if format.bits() == 8 && name.ends_with("e5m3") { Format::Small(E5M3) } else { format }
+        };
         let [to, from] = *formats.map(e5m3).collect::<Vec<_>>() else { return None };
         let count = match name.split('.').find(|word| word.contains("pk")) {
             None => 1,
@@ -100,7 +103,10 @@ impl Conversion {
         let biased = |lane: usize| (127 + powers[lane]) as u64;
         if self.has("scalef32") {
             // Only the exponent counts.
-            return (powers.map(|power| 2f64.powi(power)), Some(Lanes::of("float", |lane| biased(lane) << 23 | 5)));
+            return (
+                powers.map(|power| 2f64.powi(power)),
+                Some(Lanes::of("float", |lane| biased(lane) << 23 | 5)),
+            );
         }
         if self.has("scale") {
             // With `scale_sel` 0, the first 16 lanes hold the scales.
@@ -113,26 +119,37 @@ impl Conversion {
     /// The argument that picks `part` of a dword, where one does.
     fn selector(&self, narrow: Format, part: usize) -> Option<Argument> {
         let bits = narrow.bits() * self.count;
-        let is_short = self.count == 2 && !self.has("scalef32") && self.has("f16") && narrow.bits() == 8;
-        (bits < 32 && !is_short).then(|| if bits == 16 { constant(1, part == 1) } else { constant(32, part) })
+        let is_short =
+            self.count == 2 && !self.has("scalef32") && self.has("f16") && narrow.bits() == 8;
+        (bits < 32 && !is_short)
+            .then(|| if bits == 16 { constant(1, part == 1) } else { constant(32, part) })
     }
 
     fn widening(&self, random: &mut Rng) -> Call {
         let Conversion { name, to, from, count } = *self;
         let parts = if self.selector(from, 0).is_some() { 32 / (count * from.bits()) } else { 1 };
         let (part, (scales, scale)) = (random.usize(..parts), self.scales(random));
-        let source = Lanes::random(&if count == 2 && parts == 1 { "i16".into() } else { from.ir_type(count) }, random);
-        let old = (count == 1 && to == Format::F16 && scale.is_some()).then(|| Lanes::random("<2 x half>", random));
+        let source = Lanes::random(
+            &if count == 2 && parts == 1 { "i16".into() } else { from.ir_type(count) },
+            random,
+        );
+        let old = (count == 1 && to == Format::F16 && scale.is_some())
+            .then(|| Lanes::random("<2 x half>", random));
         let mut expected = Vec::new();
         for (lane, at) in (0..64 * count).map(|at| (at / count, at % count)) {
             let value = from.value(source.get(lane, part * count + at, from.bits())) * scales[lane];
             if !value.is_nan() {
-                expected.push(((lane, at + usize::from(old.is_some()), to.bits()), to.nearest(value)));
+                expected
+                    .push(((lane, at + usize::from(old.is_some()), to.bits()), to.nearest(value)));
             }
             expected.extend(old.as_ref().map(|old| ((lane, 0, 16), old.get(lane, 0, 16))));
         }
-        let (result, high) = (to.ir_type(count + usize::from(old.is_some())), old.as_ref().map(|_| constant(1, true)));
-        let mut arguments: Vec<_> = old.into_iter().chain([source]).chain(scale).map(Argument::from).collect();
+        let (result, high) = (
+            to.ir_type(count + usize::from(old.is_some())),
+            old.as_ref().map(|_| constant(1, true)),
+        );
+        let mut arguments: Vec<_> =
+            old.into_iter().chain([source]).chain(scale).map(Argument::from).collect();
         arguments.extend(self.selector(from, part).into_iter().chain(high));
         arguments.extend(self.has("scale").then(|| constant(32, 0)));
         Call { expected, ..Call::new(name, &result, arguments) }
@@ -163,7 +180,8 @@ impl Conversion {
         let Conversion { name, to, from, count } = *self;
         let parts = if self.selector(to, 0).is_some() { 32 / (count * to.bits()) } else { 1 };
         let (part, (scales, scale)) = (random.usize(..parts), self.scales(random));
-        let is_split = self.has("2xpk16") || (count == 2 && from == Format::F32 && !(self.has("sr") && self.has("fp4")));
+        let is_split = self.has("2xpk16")
+            || (count == 2 && from == Format::F32 && !(self.has("sr") && self.has("fp4")));
         let ways = 1 + usize::from(is_split);
         let mut sources = vec![Lanes::zeros(&from.ir_type(count / ways)); ways];
         let result = match (to, count * to.bits()) {
@@ -173,9 +191,13 @@ impl Conversion {
             _ => to.ir_type(2),
         };
         let old = (parts > 1).then(|| Lanes::random(&result, random));
-        let seeds = [(); 64].map(|()| [0, random.u32(1..u32::MAX), u32::MAX][random.usize(..2 + usize::from(count == 1))]);
+        let seeds = [(); 64].map(|()| {
+            [0, random.u32(1..u32::MAX), u32::MAX][random.usize(..2 + usize::from(count == 1))]
+        });
         let mut expected = Vec::new();
-        for (lane, at) in (0..64 * count * parts).map(|at| (at / (count * parts), at % (count * parts))) {
+        for (lane, at) in
+            (0..64 * count * parts).map(|at| (at / (count * parts), at % (count * parts)))
+        {
             let code = match &old {
                 Some(old) if at / count != part => old.get(lane, at, to.bits()),
                 _ => {
@@ -189,7 +211,8 @@ impl Conversion {
         sources.extend(self.has("sr").then(|| Lanes::of("i32", |lane| seeds[lane].into())));
         let place = if scale.is_some() || to.bits() == 16 { 0 } else { sources.len() };
         sources.splice(place..place, old);
-        let arguments = sources.into_iter().chain(scale).map(Argument::from).chain(self.selector(to, part));
+        let arguments =
+            sources.into_iter().chain(scale).map(Argument::from).chain(self.selector(to, part));
         Call { expected, ..Call::new(name, &result, arguments.collect()) }
     }
 }
@@ -203,9 +226,14 @@ fn every_conversion_is_right() {
         let conversions: Vec<_> = all.filter_map(|name| Conversion::new(target, name)).collect();
         assert_eq!(conversions.len(), count, "{processor}");
         let turns = |it: &Conversion| if it.count > 2 { 1 } else { 3 };
-        let calls = conversions.iter().flat_map(|it| std::iter::repeat_n(it, turns(it))).map(|it| {
-            if it.to.bits() > it.from.bits() { it.widening(&mut random) } else { it.narrowing(&mut random) }
-        });
+        let calls =
+            conversions.iter().flat_map(|it| std::iter::repeat_n(it, turns(it))).map(|it| {
+                if it.to.bits() > it.from.bits() {
+                    it.widening(&mut random)
+                } else {
+                    it.narrowing(&mut random)
+                }
+            });
         check(target, &calls.collect::<Vec<_>>(), true);
     });
 }

@@ -1,6 +1,7 @@
 //! Intrinsics that move data between lanes, and dot products.
 
 use fastrand::Rng;
+use gfxc_tests::small_floats::{E4M3, E5M2};
 use half::{bf16, f16};
 
 use crate::across_lanes::{Argument, Call, Lanes, Target, check, constant, intrinsics, wave_size};
@@ -192,9 +193,12 @@ fn reductions(lanes: usize, active: u64) -> Vec<Call> {
             |_| below_zero,
         ),
         call("icmp", &ty, vec![integers.into(), constant(16, 0), constant(32, 40)], |_| below_zero),
-        call("inverse.ballot", "i1", vec![Lanes::of(&ty, |_| !SOME << 1).into()], |lane| {
-            !SOME << 1 >> lane
-        }),
+        call(
+            "inverse.ballot",
+            "i1",
+            vec![constant(lanes as u32, ((!SOME << 1) as i64) << (64 - lanes) >> (64 - lanes))],
+            |lane| !SOME << 1 >> lane,
+        ),
     ]);
     calls.into_iter().map(|call| Call { active, ..call }).collect()
 }
@@ -271,12 +275,73 @@ fn dot_products() -> Vec<Call> {
         let wanted = |[a, b, c, d, e]: [f32; 5]| encode(sum, a * c + b * d + e);
         calls.push(call(name, sum, arguments, |lane| wanted(values[lane])));
     }
+    for (name, kinds) in [
+        ("fp8.fp8", [E4M3; 2]),
+        ("fp8.bf8", [E4M3, E5M2]),
+        ("bf8.fp8", [E5M2, E4M3]),
+        ("bf8.bf8", [E5M2; 2]),
+    ] {
+        let values = [(); 64].map(|()| [(); 8].map(|()| f64::from(random.i8(-7..8))));
+        let bytes = |side: usize, lane: usize| {
+            [0, 1, 2, 3].map(|at| kinds[side].nearest(values[lane][4 * side + at]))
+        };
+        let factor =
+            |side| Lanes::of("i32", |lane| u32::from_le_bytes(bytes(side, lane)).into()).into();
+        let arguments = vec![factor(0), factor(1), Argument::Constant("float 0.25".into())];
+        let total = |lane: usize| {
+            (0..4).fold(0.25, |total, at| total + values[lane][at] * values[lane][4 + at])
+        };
+        calls.push(call(&format!("dot4.f32.{name}"), "float", arguments, |lane| {
+            encode("float", total(lane) as f32)
+        }));
+    }
     calls
+}
+
+#[test]
+fn narrow_fields_are_looked_up_and_saturated() {
+    let mut random = Rng::with_seed(2);
+    let (bytes, indices) =
+        (Lanes::random("i32", &mut random), Lanes::random("<2 x i32>", &mut random));
+    let nibbles = |lane, limit: fn(u8) -> u8| {
+        (0..4).map(|at| u64::from(limit(bytes.get(lane, at, 8) as u8) & 15) << (4 * at)).sum()
+    };
+    let source = || vec![bytes.clone().into()];
+    let mut calls = vec![
+        call("sat.pk4.i4.i8", "i16", source(), |lane| {
+            nibbles(lane, |byte| (byte as i8).clamp(-8, 7) as u8)
+        }),
+        call("sat.pk4.u4.u8", "i16", source(), |lane| nibbles(lane, |byte| byte.min(15))),
+        call("prng.b32", "i32", source(), |lane| {
+            bytes.get(lane, 0, 32) << 1 ^ 197 * bytes.get(lane, 31, 1)
+        }),
+    ];
+    for (bits, high, low) in [(4, 32, 32), (6, 32, 64), (8, 64, 64)] {
+        let table = [(); 64].map(|()| random.u128(..));
+        let above = Lanes::of(&format!("i{high}"), |lane| (table[lane] >> low) as u64);
+        let below = Lanes::of(&format!("i{low}"), |lane| table[lane] as u64);
+        let entry =
+            |lane: usize, at| (table[lane] >> (bits as u64 * indices.get(lane, at, 4))) as u64;
+        let expected =
+            (0..512).map(|at| ((at / 16, at % 16, bits), entry(at / 16, at % 16))).collect();
+        let (name, ty) = (format!("perm.pk16.b{bits}.u4"), format!("<{} x i32>", bits / 2));
+        calls.push(Call {
+            expected,
+            ..Call::new(&name, &ty, vec![above.into(), below.into(), indices.clone().into()])
+        });
+    }
+    check(("gfx1250", ""), &calls, true);
 }
 
 #[test]
 fn dot_products_are_right() {
     gfxc_tests::parallel::map(&TARGETS[1..12], |&target| {
-        check_available(target, dot_products(), true)
+        {
+            // LLVM 22 cannot select this one.
+            let (alone, shared) =
+                dot_products().into_iter().partition(|call| call.name.starts_with("fdot2c"));
+            check_available(target, shared, true);
+            check_available(target, alone, false);
+        }
     });
 }

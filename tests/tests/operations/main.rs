@@ -3,6 +3,7 @@
 mod across_lanes;
 mod bench;
 mod calls;
+mod conversions;
 mod floats;
 mod idioms;
 mod integers;

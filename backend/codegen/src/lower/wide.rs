@@ -4,7 +4,7 @@
 use gfxc_ir::{Result, Type, Value};
 use gfxc_mc::{Inst, modifier_range, width_of};
 use gfxc_targets::isa::{Extent, Op, OperandInfo, Role, Tag};
-use gfxc_targets::select::{Constant, Intrinsic, Parameter, Wide};
+use gfxc_targets::select::{Constant, Intrinsic, Wide, WideParameter};
 use smallvec::SmallVec;
 
 use super::Lowerer;
@@ -27,8 +27,9 @@ impl Lowerer<'_> {
         arguments: &[Value],
     ) -> Result<Members> {
         let has_all = arguments.len() == wide.parameters.len();
-        let is_given =
-            |it: &&Parameter| has_all || !matches!(it, Parameter::Constant(it) if it.optional);
+        let is_given = |it: &&WideParameter| {
+            has_all || !matches!(it, WideParameter::Constant(it) if it.optional)
+        };
         let parameters = wide.parameters.iter().filter(is_given);
         if parameters.clone().count() != arguments.len() || self.dwords_out(result).is_none() {
             return Err(self.wrong_signature(intrinsic));
@@ -38,11 +39,11 @@ impl Lowerer<'_> {
         for (place, (&parameter, &argument)) in (1..).zip(parameters.zip(arguments)) {
             let ty = self.type_of(argument);
             match parameter {
-                Parameter::Passed { role, takes_zero } if self.dwords_in(ty).is_some() => {
+                WideParameter::Passed { role, takes_zero } if self.dwords_in(ty).is_some() => {
                     let members = self.value(argument)?;
                     passed.push(Passed { role, takes_zero, dwords: self.pack(ty, &members)? });
                 }
-                Parameter::Constant(constant) if self.is_int_of(ty, constant.bits) => {
+                WideParameter::Constant(constant) if self.is_int_of(ty, constant.bits) => {
                     let value =
                         self.module.int_of(argument).filter(|&it| it < constant.limit.into());
                     let value = value.ok_or_else(|| {
@@ -60,7 +61,8 @@ impl Lowerer<'_> {
             let has_place = |it: &Passed| op.info().position(it.role).is_some();
             if passed.iter().all(|it| has_place(it) || self.is_zero(&it.dwords)) {
                 let must_keep = passed.iter().all(has_place);
-                let inst = self.with_modifiers(intrinsic, op, &constants, must_keep)?;
+                let mut inst = self.with_modifiers(intrinsic, op, &constants, must_keep)?;
+                wide.flags.iter().for_each(|&flag| inst.set(flag, 1));
                 if let Some(node) = self.wide_instruction(inst, &passed, result) {
                     let dwords = self.build.dwords(node);
                     let is_pair = self.module.types.is_aggregate(result);

@@ -52,7 +52,7 @@ impl<'a> Machine<'a> {
                 self.take_turn(code, wave, turn, trace).map_err(|e| self.locate(e, wave, group))?;
             }
         }
-        Ok(self.statistics)
+        Ok(Statistics { operations: code.operations().collect(), ..self.statistics })
     }
 
     fn start_workgroup(&mut self, waves: usize, random: &mut fastrand::Rng) {
