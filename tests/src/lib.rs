@@ -8,6 +8,7 @@ pub mod differential;
 pub mod host;
 mod input;
 pub mod launch;
+pub mod opcodes;
 pub mod parallel;
 pub mod random;
 pub mod shared;

@@ -2,9 +2,8 @@
 
 use std::fmt::Write;
 
-use gfxc_tests::launch::{self, Launch, Shape};
-use gfxc_tests::simulate::simulate;
-use gfxc_tests::{Llvm, run_with_input};
+use gfxc::sim::{self, Launch, Program};
+use gfxc_tests::{Llvm, Problem, opcodes, run_with_input};
 
 /// The bytes that each lane has for one value.
 const SLOT: usize = 128;
@@ -137,19 +136,19 @@ impl Call {
     }
 
     /// The first field that is wrong.
-    fn mistake(&self, code: &[u8], number: usize, lanes: usize) -> Option<String> {
-        let mut arguments = vec![launch::Argument::Buffer(Lanes::zeros("").bytes)];
+    fn mistake(&self, program: &Program, number: usize, lanes: usize) -> Option<String> {
+        let mut buffers = vec![sim::Argument::Buffer(Lanes::zeros("").bytes)];
         for argument in &self.arguments {
             if let Argument::Lanes(lanes) = argument {
-                arguments.push(launch::Argument::Buffer(lanes.bytes.clone()));
+                buffers.push(sim::Argument::Buffer(lanes.bytes.clone()));
             }
         }
-        let shape = Shape { grid: [1; 3], block: [lanes as u32, 1, 1] };
-        let launch = Launch { kernel: format!("k{number}"), shape, dynamic_lds: 0, arguments };
-        let result = match simulate(code, &launch, 1) {
-            Ok(mut results) => Lanes { ty: String::new(), bytes: results.swap_remove(0) },
+        let launch = Launch::new([1; 3], [lanes as u32, 1, 1]);
+        match program.run(&format!("k{number}"), &launch, &mut buffers) {
+            Ok(statistics) => opcodes::record(&statistics),
             Err(error) => return Some(error.to_string()),
-        };
+        }
+        let result = Lanes { ty: String::new(), bytes: buffers[0].bytes().to_vec() };
         assert!(!self.expected.is_empty(), "nothing is expected of {}", self.name);
         self.expected.iter().find_map(|&((lane, item, bits), wanted)| {
             let (found, wanted) = (result.get(lane, item, bits), wanted & u64::MAX >> (64 - bits));
@@ -159,29 +158,41 @@ impl Call {
     }
 }
 
+/// Calls that LLVM 22 gets wrong: it cannot select the first, crashes on the second in some waves of
+/// 64, and does not keep the other bytes of the third's result.
+const BEYOND_LLVM: [&str; 3] = ["fdot2c.", "wave.shuffle", "cvt.scalef32.sr.pk.fp4."];
+
 /// LLVM's code is checked too, if LLVM is installed and `with_llvm` holds.
 pub fn check(target: Target, calls: &[Call], with_llvm: bool) {
-    let mut ir: String =
-        calls.iter().enumerate().map(|(number, call)| call.kernel(number)).collect();
-    ir += "attributes #0 = { \"amdgpu-flat-work-group-size\"=\"1,64\" }";
     let options = gfxc::Options::new().processor(target.0).features(target.1);
-    let ours = gfxc::compile(&ir, &options).unwrap_or_else(|error| panic!("{target:?}: {error}"));
-    let mut objects = vec![("gfxc", ours)];
-    if let Some(llvm) = with_llvm.then(Llvm::find).flatten() {
+    let compile = |ir: &str| gfxc::compile(ir, &options).map_err(|error| error.to_string());
+    check_compiler("gfxc", target, calls.iter().collect(), compile);
+    let Some(llvm) = with_llvm.then(Llvm::find).flatten() else { return };
+    let compile = |ir: &str| {
         let mut llc = llvm.llc(target.0, target.1);
-        let object = run_with_input(llc.args(["-filetype=obj", "-o", "-"]), ir.as_bytes());
-        let object = object.and_then(|object| llvm.link(&object));
-        objects.push(("LLVM", object.unwrap_or_else(|error| panic!("{target:?}: {error}"))));
-    }
-    let mut mistakes = String::new();
-    for (compiler, code) in &objects {
-        for (number, call) in calls.iter().enumerate() {
-            if let Some(mistake) = call.mistake(code, number, wave_size(target)) {
-                let _ = writeln!(mistakes, "{compiler}, k{number}, {}: {mistake}", call.name);
-            }
+        llvm.link(&run_with_input(llc.args(["-filetype=obj", "-o", "-"]), ir.as_bytes())?)
+    };
+    let is_shared = |call: &&Call| !BEYOND_LLVM.iter().any(|name| call.name.starts_with(name));
+    check_compiler("LLVM", target, calls.iter().filter(is_shared).collect(), compile);
+}
+
+fn check_compiler(
+    compiler: &str,
+    target: Target,
+    calls: Vec<&Call>,
+    compile: impl Fn(&str) -> Result<Vec<u8>, Problem>,
+) {
+    let kernels = calls.iter().enumerate().map(|(number, call)| call.kernel(number));
+    let ir =
+        String::from_iter(kernels) + r#"attributes #0 = { "amdgpu-flat-work-group-size"="1,64" }"#;
+    let code = compile(&ir).unwrap_or_else(|error| panic!("{compiler}, {target:?}: {error}"));
+    let (program, mut mistakes) = (Program::load(&code).unwrap(), String::new());
+    for (number, call) in calls.iter().enumerate() {
+        if let Some(mistake) = call.mistake(&program, number, wave_size(target)) {
+            let _ = writeln!(mistakes, "k{number}, {}: {mistake}", call.name);
         }
     }
-    assert!(mistakes.is_empty(), "{target:?}:\n{mistakes}");
+    assert!(mistakes.is_empty(), "{compiler}, {target:?}:\n{mistakes}");
 }
 
 /// The names, after `llvm.amdgcn.`, of the target's intrinsics that are `wanted`.

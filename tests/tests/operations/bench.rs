@@ -28,7 +28,9 @@ pub fn run(ir: &str, target: (&str, &str), launch: &Launch, buffers: &[Vec<u8>])
         gfxc::compile(ir, &options).unwrap_or_else(|error| panic!("{target:?}: {error}\n{ir}"));
     let mut arguments: Vec<_> = buffers.iter().cloned().map(Argument::Buffer).collect();
     let outcome = Program::load(&code).and_then(|program| program.run("k", launch, &mut arguments));
-    outcome.unwrap_or_else(|error| panic!("{target:?}: {error}\n{ir}"));
+    gfxc_tests::opcodes::record(
+        &outcome.unwrap_or_else(|error| panic!("{target:?}: {error}\n{ir}")),
+    );
     arguments.iter().map(|argument| argument.bytes().to_vec()).collect()
 }
 

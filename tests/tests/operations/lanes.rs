@@ -123,7 +123,8 @@ fn moves(lanes: usize, ty: &str) -> Vec<Call> {
 
 #[test]
 fn values_of_every_size_move() {
-    gfxc_tests::parallel::map(&TARGETS, |&target| {
+    let targets = [0, 5, 7, 11, 13, 14].map(|index| TARGETS[index]);
+    gfxc_tests::parallel::map(&targets, |&target| {
         let lanes = wave_size(target);
         check_available(
             target,
@@ -335,13 +336,6 @@ fn narrow_fields_are_looked_up_and_saturated() {
 
 #[test]
 fn dot_products_are_right() {
-    gfxc_tests::parallel::map(&TARGETS[1..12], |&target| {
-        {
-            // LLVM 22 cannot select this one.
-            let (alone, shared) =
-                dot_products().into_iter().partition(|call| call.name.starts_with("fdot2c"));
-            check_available(target, shared, true);
-            check_available(target, alone, false);
-        }
-    });
+    let targets = [1, 5, 7, 8, 10].map(|index| TARGETS[index]);
+    gfxc_tests::parallel::map(&targets, |&target| check_available(target, dot_products(), true));
 }

@@ -4,6 +4,7 @@ mod across_lanes;
 mod bench;
 mod calls;
 mod conversions;
+mod coverage;
 mod floats;
 mod idioms;
 mod integers;

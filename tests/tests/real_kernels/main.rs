@@ -12,7 +12,7 @@ use std::path::Path;
 use std::{env, fs};
 
 use gfxc_tests::launch::{Launch, Results};
-use gfxc_tests::simulate::simulate;
+use gfxc_tests::simulate::simulate_unrecorded;
 use gfxc_tests::{Input, Llvm, Problem, parallel, shared};
 use serde_json::Value;
 
@@ -60,10 +60,20 @@ impl<'a> Kernel<'a> {
     }
 }
 
-/// Runs the code of each of the [`COMPILERS`].
-fn run_both(objects: &[Vec<u8>; 2], launch: &Launch) -> Result<[Results; 2], Problem> {
-    let run = |at: usize| {
-        simulate(&objects[at], launch, 1).map_err(|error| format!("{}: {error}", COMPILERS[at]))
+/// Runs the code of each of the [`COMPILERS`]. It `has_reference` if more than the two are compared.
+fn run_both(
+    objects: &[Vec<u8>; 2],
+    launch: &Launch,
+    has_reference: bool,
+) -> Result<[Results; 2], Problem> {
+    let run = |at: usize| -> Result<Results, Problem> {
+        let outcome = simulate_unrecorded(&objects[at], launch, 1);
+        let (results, statistics) =
+            outcome.map_err(|error| format!("{}: {error}", COMPILERS[at]))?;
+        if has_reference {
+            gfxc_tests::opcodes::record(&statistics);
+        }
+        Ok(results)
     };
     let theirs = run(1)?;
     Ok([run(0)?, theirs])

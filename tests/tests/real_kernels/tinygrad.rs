@@ -16,7 +16,8 @@ use crate::{COMPILERS, Kernel, check_corpus, run_both};
 /// output.
 const ELEMENTS: [usize; 6] = [1 << 16, 1 << 18, 1 << 19, 1 << 16, 1 << 16, 1 << 16];
 const FEATURES: &str = "+cumode";
-const FILES: usize = 336;
+const SHORT: [&str; 2] = ["half", "bfloat"];
+const FILES: usize = 316;
 
 #[test]
 fn first_workgroups_of_some_kernels() {
@@ -68,6 +69,11 @@ impl Kernel<'_> {
         Launch { kernel: self.name().into(), shape, dynamic_lds: 0, arguments }
     }
 
+    /// The host has no matrix instructions, and no library that converts 16-bit floats.
+    fn runs_on_host(&self) -> bool {
+        self.entry["tensor_cores"] == false && !self.parameters().any(|name| SHORT.contains(&name))
+    }
+
     /// tinygrad optimizes its IR before it generates code.
     fn run(&self, launch: &Launch) -> Result<[Results; 2], Problem> {
         let mut opt = self.llvm.command("opt");
@@ -75,7 +81,7 @@ impl Kernel<'_> {
         let optimized = run_with_input(opt.args(["-f", "-o", "-"]), &self.input.text)?;
         let mut llc = self.llvm.llc(&self.input.processor, FEATURES);
         let object = run_with_input(llc.args(["-filetype=obj", "-o", "-"]), &optimized)?;
-        run_both(&[self.compile(FEATURES)?, self.llvm.link(&object)?], launch)
+        run_both(&[self.compile(FEATURES)?, self.llvm.link(&object)?], launch, self.runs_on_host())
     }
 }
 
@@ -119,8 +125,7 @@ fn check(host: &Host, kernel: &Kernel, launch: &Launch) -> Result<(), Problem> {
 
     // The IR lets each compiler fuse and approximate in its own way, and the error of a sum follows
     // the size of its terms, not of its result.
-    let is_short = |name: &&str| ["half", "bfloat"].contains(name);
-    let tolerance = match kernel.parameters().find(is_short) {
+    let tolerance = match kernel.parameters().find(|name| SHORT.contains(name)) {
         Some(short) => 2.0 * Format::named(short).precision(),
         None if format == Format::F32 => 1e-5,
         None => 8.0 * format.precision(),
@@ -132,8 +137,7 @@ fn check(host: &Host, kernel: &Kernel, launch: &Launch) -> Result<(), Problem> {
     let slack = tolerance * sizes[sizes.len() * 3 / 4];
     compare("against LLVM, data0", &theirs, &ours, tolerance, slack)?;
 
-    // The host has no matrix instructions, and no library that converts 16-bit floats.
-    if kernel.entry["tensor_cores"] == true || kernel.parameters().any(|name| is_short(&name)) {
+    if !kernel.runs_on_host() {
         return Ok(());
     }
     let source = for_host(kernel.ir(), kernel.name(), launch.arguments.len());

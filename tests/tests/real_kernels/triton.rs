@@ -90,7 +90,7 @@ fn check(kernel: &Kernel, thorough: bool) -> Result<(), Problem> {
             dynamic_lds: kernel.entry["lds_bytes"].as_u64().unwrap() as u32,
             arguments,
         };
-        let results = run_both(&objects, &launch)?;
+        let results = run_both(&objects, &launch, true)?;
         for Output(at, expected, relative, absolute) in outputs {
             let [ours, theirs] = [0, 1].map(|side| format_of(kernel, at).read(&results[side][at]));
             for (compiler, actual) in COMPILERS.iter().zip([&ours, &theirs]).rev() {
@@ -108,7 +108,14 @@ fn llvm_object(kernel: &Kernel) -> Result<Vec<u8>, Problem> {
     let is_new = |line: &str| line.contains(".amdgcn_target") || line.contains("instprefsize");
     let text: String = text.split_inclusive('\n').filter(|line| !is_new(line)).collect();
     let features = if text.contains(".l,") || text.contains(".l\n") { "+real-true16" } else { "" };
-    kernel.llvm.link(&kernel.llvm.assemble(&kernel.input.processor, features, &text)?)
+    match kernel.llvm.assemble(&kernel.input.processor, features, &text) {
+        Ok(object) => kernel.llvm.link(&object),
+        // It also refuses a dual-issue pair that reads one register twice.
+        Err(problem) if problem.contains("different VGPR banks") => {
+            gfxc::assemble(&text, &kernel.input.options()).map_err(|error| error.to_string())
+        }
+        Err(problem) => Err(problem),
+    }
 }
 
 /// What an argument points to.
@@ -224,9 +231,12 @@ fn scan_scatter(n: usize) -> Trial {
 
 fn matmul(kernel: &Kernel, thorough: bool) -> Trial {
     let [tile_m, tile_n, tile_k] = ["BM", "BN", "BK"].map(|name| constant(kernel, name));
+    // The kernel gives no value for what it masks off, and a load straight to LDS leaves junk there.
+    let tail =
+        if str::from_utf8(&kernel.input.text).unwrap().contains(".async.") { tile_k } else { 16 };
     let (m, n, k) = match thorough {
-        true => (tile_m + 16, tile_n + 48, 4 * tile_k + 16),
-        false => (48, 32, tile_k + 16),
+        true => (tile_m + 16, tile_n + 48, 4 * tile_k + tail),
+        false => (48, 32, tile_k + tail),
     };
     let (operand, result, mut rng) =
         (format_of(kernel, 0), format_of(kernel, 2), Rng::with_seed(6));

@@ -264,7 +264,10 @@ fn compiled_arithmetic_matches_the_constant_folder() {
                 let mut arguments = [vec![0; 8 * SAMPLES], input.collect()].map(Argument::Buffer);
                 let (kernel, launch) =
                     (format!("{style}{index}"), Launch::new([1; 3], [block, 1, 1]));
-                let fault = match program.run(&kernel, &launch, &mut arguments) {
+                let fault = match program
+                    .run(&kernel, &launch, &mut arguments)
+                    .inspect(gfxc_tests::opcodes::record)
+                {
                     Err(error) => Some(error.to_string()),
                     Ok(_) => arguments[0].bytes().as_chunks().0.iter().enumerate().find_map(
                         |(sample, got)| {

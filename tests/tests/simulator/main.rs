@@ -40,6 +40,6 @@ fn results(
     launch: &Launch,
     arguments: &mut [Argument],
 ) -> Result<Vec<u32>, Error> {
-    program.run(kernel, launch, arguments)?;
+    gfxc_tests::opcodes::record(&program.run(kernel, launch, arguments)?);
     Ok(arguments[0].bytes().as_chunks().0.iter().map(|&dword| u32::from_le_bytes(dword)).collect())
 }

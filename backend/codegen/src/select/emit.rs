@@ -126,7 +126,8 @@ impl Selector<'_> {
             pending.extend(self.prepare(&mut inst, position, info, source));
         }
         let loops = self.make_uniform(op, &mut pending);
-        if op.is(Tag::Valu) || op.is(Tag::Salu) {
+        // The sources of a matrix product are all in vector registers already.
+        if (op.is(Tag::Valu) && !op.is(Tag::Matrix)) || op.is(Tag::Salu) {
             self.meet_limits(&inst, &mut pending);
         }
         for source in &mut pending {
@@ -368,7 +369,7 @@ impl Selector<'_> {
     fn rehearsal(&self, inst: &Inst, pending: &[Pending]) -> Inst {
         let stand_in = |bank, position: usize, dwords| match bank {
             Bank::Scalar => Reg::sgpr(4 * position as u16, dwords),
-            Bank::Vector => Reg::vgpr(192 + 4 * position as u16, dwords),
+            Bank::Vector => Reg::vgpr((128 + 32 * position as u16) % 256, dwords),
         };
         let mut inst = *inst;
         for (position, info) in

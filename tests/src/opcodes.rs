@@ -1,0 +1,21 @@
+//! A record of the operations that have run in tests whose expected values owe nothing to the
+//! descriptions. It is kept in the file that `GFXC_OPCODE_LOG` names, if it names one.
+
+use std::collections::BTreeSet;
+use std::io::Write;
+use std::sync::Mutex;
+use std::{env, fs};
+
+use gfxc::sim::Statistics;
+
+pub const LOG: &str = "GFXC_OPCODE_LOG";
+
+pub fn record(statistics: &Statistics) {
+    static RECORDED: Mutex<BTreeSet<&str>> = Mutex::new(BTreeSet::new());
+    let Some(path) = env::var_os(LOG) else { return };
+    let mut recorded = RECORDED.lock().expect("no test fails while it records");
+    let new = statistics.operations().filter(|name| recorded.insert(name));
+    let lines: String = new.flat_map(|name| [name, "\n"]).collect();
+    let file = fs::File::options().append(true).create(true).open(path);
+    file.and_then(|mut file| file.write_all(lines.as_bytes())).expect("the log can be written");
+}
