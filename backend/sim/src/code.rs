@@ -2,7 +2,7 @@
 
 use gfxc_mc::{Inst, Numbered, Packet, Reg, Value};
 use gfxc_targets::Target;
-use gfxc_targets::isa::{Op, RegisterFile, Role, Tag};
+use gfxc_targets::isa::{Op, RegisterFile, Tag};
 use gfxc_targets::sync::{EventRule, Waits};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -150,11 +150,12 @@ impl<'a> Code<'a> {
         }
         let file_is_scalar = packet.first.op.is(Tag::Salu);
         for inst in std::iter::once(&mut packet.first).chain(&mut packet.second) {
-            let (op, infos) = (inst.op, inst.op.info().operands());
+            let infos = inst.op.info().operands();
             for (info, operand) in infos.iter().zip(inst.operands_mut()) {
                 let Value::Reg(reg) = &mut operand.value else { continue };
                 if reg.is_vector() || (file_is_scalar && reg.file == RegisterFile::Sgpr) {
-                    let moved = shifts[shift_of(op, info.role)].saturating_add(reg.index.into());
+                    let shift = info.msb_pair.map_or(0, |pair| shifts[usize::from(pair + 1) % 4]);
+                    let moved = shift.saturating_add(reg.index.into());
                     reg.index = moved.try_into().unwrap_or(u16::MAX);
                 }
             }
@@ -204,16 +205,6 @@ fn needed(target: &Target, inst: &Inst) -> Vec<Reg> {
         regs.remove(0);
     }
     regs
-}
-
-fn shift_of(op: Op, role: Role) -> usize {
-    match role {
-        Role::Src0 | Role::Addr => 1,
-        Role::Data if op.is(Tag::Buffer) => 0,
-        Role::Src1 | Role::Data => 2,
-        Role::Src2 | Role::Data1 => 3,
-        _ => 0,
-    }
 }
 
 fn shifts(target: &Target, op: Op, wave: &Wave) -> Shifts {

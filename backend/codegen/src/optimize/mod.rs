@@ -91,6 +91,7 @@ impl Graph {
         match self[id].kind {
             Kind::Operation(op, _) if op.info().effect != Effect::Ordered => Tie::Free,
             Kind::Extract(_) | Kind::Tuple | Kind::Symbol { .. } | Kind::Escape => Tie::Free,
+            Kind::Instruction(_) => Tie::Free,
             Kind::Access(index) => {
                 let access = &self.accesses[index as usize];
                 match access.essential {

@@ -229,7 +229,7 @@ impl Selector<'_> {
         let result = op.info().operands().first().filter(|_| op.is(Tag::Matrix))?;
         let index = pending.iter().position(|source| {
             (source.info.role, source.bank) == (Role::Src2, Some(Bank::Vector))
-                && source.value.len == result.data.dwords()
+                && source.value.len == result.dwords(self.mask_dwords())
                 && !result.read
         })?;
         let value = pending[index].value;
