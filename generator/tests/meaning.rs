@@ -34,6 +34,8 @@ const FAULTS: &[(&str, &str)] = &[
     ("def : Function<twice(x, x), x>;", "expected a name and parameters"),
     ("def OP : LdsLoad<b64>; def : Transfer<[OP], 4>;", "has registers for 8 bytes at an address, not 4"),
     ("def OP : LdsLoad<b32>; def : Transfer<[OP], 4> { let stride = 4; }", "needs a `stride` if it has two addresses"),
+    ("def OP : LdsLoad<b64>; def : Transfer<[OP], 8, element_bits = 16>;", "exactly if it transposes"),
+    ("def OP : LdsLoad<b64>; def : Transfer<[OP], 8, source_bits = [1, 1]>;", "in another order"),
     ("def OP : Lds<[], [u32]> { let tags = [atomic]; } def : AtomicMeaning<[OP], u64, data>;", "sends 32 bits, not 64"),
     ("def : DppControl<0xff, 0x100, lane>;", "some of these controls already have a meaning"),
     ("def : ClearsHighHalf<always, [v_mul_f32]>;", "`v_mul_f32` has no 16-bit result"),
