@@ -31,6 +31,13 @@ pub struct Stop {
     pub next: Option<Block>,
 }
 
+impl Stop {
+    /// It is a join to which every lane of its parent comes.
+    pub fn reunites(self) -> bool {
+        self.is_join && self.skip_to.is_none()
+    }
+}
+
 pub struct Router<'a> {
     graph: &'a Graph,
     shape: &'a Shape,

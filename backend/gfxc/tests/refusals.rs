@@ -15,9 +15,13 @@ fn unsupported_constructs_are_named_at_their_line() {
             "%v = call float @llvm.amdgcn.rcp.legacy(float 1.0)",
             "`llvm.amdgcn.rcp.legacy`",
         ),
-        ("gfx900", "%v = call i32 @elsewhere(i32 %x)", "`@elsewhere`"),
-        ("gfx900", "%v = call i32 %p()", "indirect call"),
-        ("gfx900", r#"%v = call i32 asm "v_nop", "=v"()"#, "inline assembly"),
+        ("gfx900", r#"%v = call i32 asm "v_nope $0", "=v"()"#, "`v_nope v0`"),
+        ("gfx900", r#"%v = call i32 asm "v_mov_b32 $0, $1", "=v"()"#, "`$1` names no operand"),
+        ("gfx900", r#"%v = call i32 asm "", "=v,i"(i32 %x)"#, "needs a constant"),
+        ("gfx900", r#"%v = call i32 asm "", "=a"()"#, "no register for `a`"),
+        ("gfx900", r#"%v = call i32 asm "", "=v,m"(ptr %p)"#, "constraint `m`"),
+        ("gfx900", r#"call void asm "", "{v1},{v1}"(i32 %x, i32 1)"#, "the same register"),
+        ("gfx900", r#"call void asm "", "~{s32}"()"#, "stack or frame pointer"),
         ("gfx900", "%v = frem float 1.0, 3.0", "`frem`"),
         ("gfx900", "%v = add i128 1, 2", "`add` on `i128`"),
         ("gfx900", "%v = atomicrmw add ptr %p, i32 1 monotonic, align 2", "size and alignment"),
@@ -36,11 +40,6 @@ fn unsupported_constructs_are_named_at_their_line() {
             "gfx900",
             "call void @llvm.memset.p0.i32(ptr %p, i8 0, i32 %x, i1 false)",
             "variable length",
-        ),
-        (
-            "gfx1100",
-            "call void @llvm.amdgcn.raw.ptr.buffer.store.i32(i32 0, ptr addrspace(8) null, i32 0, i32 %x, i32 0)",
-            "must be the same in every lane",
         ),
     ] {
         let ir = format!(
@@ -65,7 +64,6 @@ fn what_does_not_fit_is_refused() {
             "private memory",
         ),
         (kernel("store volatile [9999 x i8] zeroinitializer, ptr null"), "more than 4096 members"),
-        ("define void @f(<32 x i32> %v) { ret void }".to_owned(), "an argument on the stack"),
         ("define amdgpu_ps void @f() { ret void }".to_owned(), "`amdgpu_ps`"),
     ] {
         let error = gfxc::compile(&ir, &Options::new().processor("gfx900")).unwrap_err();

@@ -1,4 +1,4 @@
-//! A function that gfxc compiles, called from a kernel that LLVM compiles.
+//! Calls between code that gfxc compiles and code that LLVM compiles, in both directions.
 
 use gfxc::sim::{Argument, Launch, Program};
 use gfxc_tests::{Llvm, run, run_with_input};
@@ -6,11 +6,16 @@ use gfxc_tests::{Llvm, run, run_with_input};
 use crate::bench::{TARGETS, dwords};
 
 const CALLEE: &str = "
-    define {i64, <2 x i16>, i1} @mix(i32 inreg %scale, i8 signext %small, i64 %wide, <3 x i16> %shorts, i1 %negate) {
+    define {i64, <2 x i16>, i1} @mix(i32 inreg %scale, i8 signext %small, i64 %wide, <3 x i16> %shorts, i1 %negate, <32 x i32> %many) {
     entry:
       %lane = call i32 @llvm.amdgcn.workitem.id.x()
       %group = call i32 @llvm.amdgcn.workgroup.id.x()
-      %start = sext i8 %small to i32
+      %local = alloca i32, addrspace(5)
+      %on_stack = extractelement <32 x i32> %many, i32 31
+      store volatile i32 %on_stack, ptr addrspace(5) %local
+      %stored = load volatile i32, ptr addrspace(5) %local
+      %widened = sext i8 %small to i32
+      %start = sub i32 %widened, %stored
       br label %loop
     loop:
       %sum = phi i32 [%start, %entry], [%more, %loop]
@@ -33,12 +38,16 @@ const CALLEE: &str = "
     }";
 
 const CALLER: &str = "
-    declare hidden {i64, <2 x i16>, i1} @mix(i32 inreg, i8 signext, i64, <3 x i16>, i1)
+    declare hidden {i64, <2 x i16>, i1} @mix(i32 inreg, i8 signext, i64, <3 x i16>, i1, <32 x i32>)
     define amdgpu_kernel void @k(ptr addrspace(1) %out) {
       %lane = call i32 @llvm.amdgcn.workitem.id.x()
       %odd = trunc i32 %lane to i1
-      %r = call {i64, <2 x i16>, i1} @mix(i32 inreg 3, i8 signext -20, i64 4294967296, <3 x i16> <i16 1, i16 2, i16 3>, i1 %odd)
-      %to = getelementptr [4 x i32], ptr addrspace(1) %out, i32 %lane
+      %many = insertelement <32 x i32> zeroinitializer, i32 11, i32 31
+      %local = alloca i32, addrspace(5)
+      store volatile i32 %lane, ptr addrspace(5) %local
+      %r = call {i64, <2 x i16>, i1} @mix(i32 inreg 3, i8 signext -9, i64 4294967296, <3 x i16> <i16 1, i16 2, i16 3>, i1 %odd, <32 x i32> %many)
+      %kept = load volatile i32, ptr addrspace(5) %local
+      %to = getelementptr [4 x i32], ptr addrspace(1) %out, i32 %kept
       store {i64, <2 x i16>, i1} %r, ptr addrspace(1) %to
       ret void
     }";
@@ -47,25 +56,27 @@ const CALLER: &str = "
 fn functions_follow_llvms_convention() {
     let Some(llvm) = Llvm::find() else { return };
     let folder = tempfile::tempdir().unwrap();
-    let objects = ["caller.o", "callee.o"].map(|name| folder.path().join(name));
+    let objects = ["theirs.o", "ours.o"].map(|name| folder.path().join(name));
     let wanted = (0..12).flat_map(|lane: i64| {
         let sum = 3 * (lane + 1) - 20;
         let first = (1 << 32) + if lane % 2 == 1 { -sum } else { sum };
         [first as u32, (first >> 32) as u32, 0x0002_0003, (sum < 0).into()]
     });
-    for (processor, features) in TARGETS {
+    for ((processor, features), llvm_calls) in
+        TARGETS.into_iter().flat_map(|it| [(it, true), (it, false)])
+    {
         // Where s[0:3] hold the scratch descriptor, LLVM's callers and callees disagree on `inreg`.
         let has_descriptor = processor.starts_with("gfx90") || processor.starts_with("gfx10");
-        let [caller, callee] = [CALLER, CALLEE]
+        let [theirs, ours] = if llvm_calls { [CALLER, CALLEE] } else { [CALLEE, CALLER] }
             .map(|ir| ir.replace("inreg", if has_descriptor { "" } else { "inreg" }));
         let mut llc = llvm.llc(processor, features);
         llc.args(["-filetype=obj", "--amdhsa-code-object-version=5", "-o", "-"]);
-        std::fs::write(&objects[0], run_with_input(&mut llc, caller.as_bytes()).unwrap()).unwrap();
+        std::fs::write(&objects[0], run_with_input(&mut llc, theirs.as_bytes()).unwrap()).unwrap();
         let options = gfxc::Options::new()
             .processor(processor)
             .features(features)
             .emit(gfxc::Emit::Relocatable);
-        std::fs::write(&objects[1], gfxc::compile(callee, &options).unwrap()).unwrap();
+        std::fs::write(&objects[1], gfxc::compile(ours, &options).unwrap()).unwrap();
         let linked =
             run(llvm.command("ld.lld").args(["-shared", "-o", "-"]).args(&objects)).unwrap();
 
@@ -75,7 +86,7 @@ fn functions_follow_llvms_convention() {
             &Launch::new([1; 3], [12, 1, 1]),
             &mut arguments,
         );
-        outcome.unwrap_or_else(|error| panic!("{processor} {features}: {error}"));
+        outcome.unwrap_or_else(|error| panic!("{processor} {features}, {llvm_calls}: {error}"));
         assert_eq!(
             dwords(arguments[0].bytes()),
             Vec::from_iter(wanted.clone()),

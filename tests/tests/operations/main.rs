@@ -12,4 +12,6 @@ mod lanes;
 mod matrix;
 mod memory;
 mod optimized;
+mod stack;
+mod waterfall;
 mod wave;

@@ -1,7 +1,8 @@
 //! Blocks and their edges: passes arguments, and steers the wave along its route with `exec`.
 //!
 //! Each join gathers masks from the edges into it: one of the lanes parked there, and one for each
-//! `i1` parameter. Its parent in the dominator tree starts them off.
+//! `i1` parameter. Its parent in the dominator tree starts them off. Where all the parent's lanes
+//! are sure to come, the first is just the parent's `exec`.
 
 use gfxc_ir::Block;
 use gfxc_targets::isa::RegisterFile;
@@ -121,7 +122,7 @@ impl Selector<'_> {
         let (stop, start) = (self.stops[block.index()], self.position());
         self.place_label(head_of(block));
         match plan.parked[block.index()] {
-            Some(parked) if stop.has_arrivals => {
+            Some(parked) if stop.has_arrivals && !stop.reunites() => {
                 self.mask(EXEC, MaskOp::SOrMask, &[Source::EXEC, parked.into()])
             }
             Some(parked) => self.mask(EXEC, MaskOp::SMovMask, &[parked.into()]),
@@ -165,19 +166,45 @@ impl Selector<'_> {
         let steering = self.position();
         self.start_joins(plan, block, &edges, next);
         edges.iter().for_each(|edge| self.hand_over(plan, block, edge, next));
-        match edges.iter().find(|edge| edge.target == next) {
-            Some(edge) => self.lanes_of(edge, EXEC),
-            None if self.stops[next.index()].has_arrivals => {
-                self.mask(EXEC, MaskOp::SMovMask, &[Source::number(0)])
-            }
-            None => Source::OFF,
-        };
+        self.narrow(plan, block, edges.iter().find(|edge| edge.target == next), next);
         let lane_successors = edges.iter().map(|edge| body_of(edge.target)).collect();
         self.close_block(steering, machine::Exit::Jump(head_of(next)), lane_successors);
     }
 
+    /// Leaves in `exec` the lanes that go to the next block, once those that reunite are noted.
+    fn narrow(&mut self, plan: &Plan, block: Block, edge: Option<&Edge>, next: Block) {
+        let stop = self.stops[next.index()];
+        let is_overwritten = stop.reunites() && plan.parked[next.index()].is_some();
+        let mut reunions = self.reunions(plan, block);
+        let with_saving = edge.and_then(|edge| edge.test).filter(|_| !is_overwritten);
+        let with_saving = with_saving.and_then(|test| Some((test, reunions.pop()?)));
+        for parked in reunions {
+            self.mask(Destination::Variables(parked), MaskOp::SMovMask, &[Source::EXEC]);
+        }
+        match (with_saving, edge) {
+            (Some(((condition, sense), parked)), _) => {
+                let op =
+                    if sense { MaskOp::SAndSaveexecMask } else { MaskOp::SAndNot0SaveexecMask };
+                self.mask(Destination::Variables(parked), op, &[condition])
+            }
+            _ if is_overwritten => Source::OFF,
+            (_, Some(edge)) => self.lanes_of(edge, EXEC),
+            _ if stop.has_arrivals => self.mask(EXEC, MaskOp::SMovMask, &[Source::number(0)]),
+            _ => Source::OFF,
+        };
+    }
+
+    /// The masks of the joins to which all the lanes of `block` will come.
+    fn reunions(&self, plan: &Plan, block: Block) -> SmallVec<[Span; 2]> {
+        let joins = plan.joins[block.0].iter().filter(|join| self.stops[join.index()].reunites());
+        joins.filter_map(|join| plan.parked[join.index()]).collect()
+    }
+
     fn plain_branch(&mut self, plan: &Plan, block: Block, targets: [Block; 2]) {
         self.start_joins(plan, block, &[], targets[0]);
+        for parked in self.reunions(plan, block) {
+            self.mask(Destination::Variables(parked), MaskOp::SMovMask, &[Source::EXEC]);
+        }
         self.operation(IrOp::Test, ValueType::Void, &self.graph[block].arguments);
         let [taken, otherwise] = targets.map(head_of);
         let exit = machine::Exit::Branch { test: Test::SccSet, taken, otherwise };
@@ -240,6 +267,11 @@ impl Selector<'_> {
         }
     }
 
+    /// The mask of the lanes parked at a join, if its edges have to add to it.
+    fn gathered(&self, plan: &Plan, join: Block) -> Option<Span> {
+        plan.parked[join.index()].filter(|_| !self.stops[join.index()].reunites())
+    }
+
     /// Clears the masks of the joins under `block` that its own edges do not set.
     fn start_joins(&mut self, plan: &Plan, block: Block, edges: &[Edge], next: Block) {
         for &join in &plan.joins[block.0] {
@@ -247,7 +279,7 @@ impl Selector<'_> {
             let parameters = self.graph[join].parameters.clone().map(Id);
             let masks = parameters
                 .filter(|&id| !has_edge && self.graph.is_live[id.index()] && self.is_mask(id));
-            let parked = plan.parked[join.index()].filter(|_| !has_edge || join == next);
+            let parked = self.gathered(plan, join).filter(|_| !has_edge || join == next);
             let masks: SmallVec<[Span; 2]> =
                 masks.map(|id| self.values[id.index()]).chain(parked).collect();
             for mask in masks {
@@ -269,7 +301,7 @@ impl Selector<'_> {
                 self.mask(destination, MaskOp::SOrMask, &[parameter.into(), share]);
             }
         }
-        if let Some(parked) = plan.parked[edge.target.index()].filter(|_| edge.target != next) {
+        if let Some(parked) = self.gathered(plan, edge.target).filter(|_| edge.target != next) {
             if is_first {
                 self.lanes_of(edge, Destination::Variables(parked));
             } else {

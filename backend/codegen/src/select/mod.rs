@@ -167,6 +167,9 @@ impl Selector<'_> {
                 let choices = [Source::number(0), Source::number(1), operands[0].into()];
                 self.instruction(Op::VCndmaskB32, &choices)
             }
+            Kind::Escape if self.varies_throughout(self.values[operands[0].index()]) => {
+                operands[0].into()
+            }
             Kind::Escape => {
                 let copy = self.fresh(Bank::Vector, self.dwords_of(id));
                 let value = self.values[operands[0].index()];

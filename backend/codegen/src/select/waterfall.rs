@@ -23,6 +23,8 @@ pub struct Waterfall {
     waiting: Source,
     /// Each dword of the key, with its value on this trip.
     key: SmallVec<[(Part, Part); 4]>,
+    /// The vectors that its head reads.
+    copies: SmallVec<[Span; 4]>,
 }
 
 impl Selector<'_> {
@@ -48,6 +50,10 @@ impl Selector<'_> {
 
     fn varies(&self, part: Part) -> bool {
         matches!(part, Part::Var(var) if self.is_divergent[var.index()])
+    }
+
+    pub(super) fn varies_throughout(&self, value: Span) -> bool {
+        self.parts_of(value).iter().all(|&part| self.varies(part))
     }
 
     /// Whether a value needs a loop before it can be in scalar registers.
@@ -78,11 +84,8 @@ impl Selector<'_> {
             }
         }
         let entered_with = self.mask(Destination::Fresh, MaskOp::SMovMask, &[Source::EXEC]);
-        let first = self.out.bindings.len();
-        for &(_, copy) in &key {
-            self.bind_within(copy, Use::Read, Constraint::None, Reach::Vgprs, None);
-        }
-        self.finish_instruction(None, first, true);
+        let copies: SmallVec<[Span; 4]> = key.iter().map(|it| it.1).collect();
+        self.hold(&copies);
         let head = self.new_label();
         self.close_block(self.position(), Exit::Jump(head), smallvec![head]);
         self.place_label(head);
@@ -101,13 +104,27 @@ impl Selector<'_> {
         }
         let agreeing = agreeing.unwrap_or(Source::EXEC);
         let waiting = self.mask(Destination::Fresh, MaskOp::SAndSaveexecMask, &[agreeing]);
-        self.waterfalls.push(Waterfall { head, entered_with, waiting, key: scalars });
+        self.waterfalls.push(Waterfall { head, entered_with, waiting, key: scalars, copies });
+    }
+
+    /// Has the vectors in registers here.
+    fn hold(&mut self, vectors: &[Span]) {
+        let first = self.out.bindings.len();
+        for &vector in vectors {
+            self.bind_within(vector, Use::Read, Constraint::None, Reach::Vgprs, None);
+        }
+        self.finish_instruction(None, first, true);
     }
 
     pub(super) fn close_waterfall(&mut self) {
-        let Some(Waterfall { head, entered_with, waiting, .. }) = self.waterfalls.pop() else {
+        let Some(Waterfall { head, entered_with, waiting, copies, .. }) = self.waterfalls.pop()
+        else {
             return;
         };
+        // A load into the key's register would make the next trip wait for it.
+        if self.labels[head as usize] as usize == self.out.blocks.len() {
+            self.hold(&copies);
+        }
         let (steering, after) = (self.position(), self.new_label());
         self.mask(EXEC, MaskOp::SXorMask, &[Source::EXEC, waiting]);
         let exit = Exit::Branch { test: Test::SomeLanes, taken: head, otherwise: after };
