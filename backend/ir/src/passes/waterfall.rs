@@ -73,8 +73,9 @@ pub fn delimit(module: &mut Module, function: &mut Function) -> Result<()> {
             }
         }
     }
-    for block in function.block_ids().filter(|_| !homes.is_empty()) {
-        let groups = groups_of(function, block, &homes)?;
+    let blocks = function.block_ids().filter(|_| !homes.is_empty());
+    let groups = blocks.map(|block| groups_of(function, block, &homes));
+    for (block, groups) in function.block_ids().zip(groups.collect::<Result<Vec<_>>>()?) {
         check_regions(function, &groups)?;
         let loop_end = Callee::Intrinsic(module.symbols.intern(LOOP_END));
         let call = Op::Call { callee: loop_end, attributes: CallAttributes::NONE };
