@@ -77,8 +77,9 @@ fn functions_follow_llvms_convention() {
             .features(features)
             .emit(gfxc::Emit::Relocatable);
         std::fs::write(&objects[1], gfxc::compile(ours, &options).unwrap()).unwrap();
-        let linked =
-            run(llvm.command("ld.lld").args(["-shared", "-o", "-"]).args(&objects)).unwrap();
+        // Each object brings a metadata note, and the first is the one that counts.
+        let order = [!llvm_calls, llvm_calls].map(|index| &objects[usize::from(index)]);
+        let linked = run(llvm.command("ld.lld").args(["-shared", "-o", "-"]).args(order)).unwrap();
 
         let mut arguments = [Argument::Buffer(vec![0; 12 * 16])];
         let outcome = Program::load(&linked).unwrap().run(
