@@ -10,10 +10,12 @@ mod allocate;
 mod assembly;
 mod budget;
 mod call_graph;
+mod catalogue;
 mod dead_code;
 mod frame;
 mod function;
 mod graph;
+mod initialisers;
 mod layout;
 mod lds;
 mod limits;
@@ -29,10 +31,13 @@ mod route;
 mod select;
 mod symbols;
 mod uniformity;
+mod warnings;
 
 use gfxc_ir::{Error, Module, Result};
 use gfxc_mc::object;
 use gfxc_targets::Target;
+
+pub use crate::warnings::Warnings;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Options<'a> {
@@ -42,9 +47,18 @@ pub struct Options<'a> {
     pub contract: bool,
     /// A feature string, which wins over the functions' own.
     pub features: &'a str,
+    pub guarding: gfxc_ir::Guarding,
+    pub warnings: &'a Warnings,
 }
 
 pub fn compile(mut module: Module, target: &Target, options: &Options) -> Result<object::Module> {
+    let targets = catalogue::Catalogue::new(*target, options.features);
+    gfxc_ir::resolve_predicates(
+        &mut module,
+        &targets,
+        options.guarding,
+        &mut options.warnings.list(),
+    )?;
     let has_instruction = |types: &_, update| lower::has_atomic(target, types, update);
     let atomics = lower::atomic_support(target, &has_instruction);
     gfxc_ir::prepare(&mut module, atomics, gfxc_ir::Inlining::Selective)?;

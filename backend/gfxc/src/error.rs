@@ -50,7 +50,15 @@ impl Error {
     }
 
     pub(crate) fn at(source: &[u8], error: &gfxc_ir::Error) -> Error {
-        Error { place: Some(error.line_and_column(source)), ..Error::new(ErrorKind::Input, error) }
+        let mut message = error.to_string();
+        if let Some(cause) = error.cause {
+            let (line, column) = gfxc_ir::Error::new(cause.get(), "").line_and_column(source);
+            message += &format!(" at {line}:{column}");
+        }
+        Error {
+            place: Some(error.line_and_column(source)),
+            ..Error::new(ErrorKind::Input, message)
+        }
     }
 }
 

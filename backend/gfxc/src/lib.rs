@@ -26,10 +26,12 @@ mod options;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod target;
+mod warning;
 
 pub use assembly::{assemble, disassemble};
 pub use error::{Error, ErrorKind};
 pub use options::{Emit, FpContract, OptLevel, Options};
+pub use warning::Warning;
 
 #[cfg(doctest)]
 #[doc = include_str!("../../../book/src/library.md")]
@@ -43,7 +45,23 @@ struct BookPage;
 /// # Errors
 /// If the options are wrong, or the text is malformed or uses something that gfxc cannot compile.
 pub fn compile(ir: impl AsRef<[u8]>, options: &Options) -> Result<Vec<u8>, Error> {
-    compile_bytes(ir.as_ref(), options)
+    compile_bytes(ir.as_ref(), options, &gfxc_codegen::Warnings::default())
+}
+
+/// Does what [`compile`] does, and adds any warnings to a list, in the order of the text. There may
+/// be some even if there is an error.
+///
+/// # Errors
+/// As for [`compile`].
+pub fn compile_with_warnings(
+    ir: impl AsRef<[u8]>,
+    options: &Options,
+    warnings: &mut Vec<Warning>,
+) -> Result<Vec<u8>, Error> {
+    let found = gfxc_codegen::Warnings::default();
+    let compiled = compile_bytes(ir.as_ref(), options, &found);
+    warnings.extend(Warning::all(ir.as_ref(), &mut found.list()));
+    compiled
 }
 
 /// The name of every processor that [`Options::processor`] accepts.
@@ -51,7 +69,11 @@ pub fn processors() -> impl Iterator<Item = &'static str> {
     gfxc_targets::Processor::all().map(gfxc_targets::Processor::name)
 }
 
-fn compile_bytes(source: &[u8], options: &Options) -> Result<Vec<u8>, Error> {
+fn compile_bytes(
+    source: &[u8],
+    options: &Options,
+    warnings: &gfxc_codegen::Warnings,
+) -> Result<Vec<u8>, Error> {
     let requested = target::requested(options)?;
     let module = gfxc_ir::parse(source).map_err(|error| Error::at(source, &error))?;
     let target = target::resolve(requested, options, &module, source)?;
@@ -61,6 +83,8 @@ fn compile_bytes(source: &[u8], options: &Options) -> Result<Vec<u8>, Error> {
         optimize: options.opt_level != OptLevel::None,
         contract: options.fp_contract == FpContract::Fast,
         features: &options.features,
+        guarding: options.guarding,
+        warnings,
     };
     let mut object = gfxc_codegen::compile(module, &target, &codegen)
         .map_err(|error| Error::at(source, &error))?;

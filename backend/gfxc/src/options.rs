@@ -14,6 +14,7 @@ pub struct Options {
     pub(crate) emit: Emit,
     pub(crate) include_dirs: Vec<PathBuf>,
     pub(crate) symbols: Vec<(String, i64)>,
+    pub(crate) guarding: gfxc_ir::Guarding,
 }
 
 /// What [`compile`](crate::compile) returns.
@@ -98,6 +99,20 @@ impl Options {
     /// For [`assemble`](crate::assemble): a symbol that is defined before the first line.
     pub fn define(mut self, name: impl Into<String>, value: i64) -> Options {
         self.symbols.push((name.into(), value));
+        self
+    }
+
+    /// Whether to warn about code that may run on a target which lacks what it needs. By default that is
+    /// done for a module that uses a feature predicate or `"target-can-invoke"`.
+    pub fn guard_warnings(mut self, on: bool) -> Options {
+        self.guarding.warn = Some(on);
+        self
+    }
+
+    /// Makes a test for one processor under a test for another a warning, not an error. Inlining can
+    /// leave such tests in correct code.
+    pub fn allow_nested_guards(mut self, allow: bool) -> Options {
+        self.guarding.allow_nested = allow;
         self
     }
 

@@ -1,6 +1,6 @@
 //! Decides what to compile for, from the options and from what the IR says of itself.
 
-use gfxc_ir::Module;
+use gfxc_ir::{Attribute, Function, Module};
 use gfxc_targets::{Processor, Target};
 
 use crate::{Error, ErrorKind, Options};
@@ -30,18 +30,20 @@ pub(crate) fn resolve(
     }
 
     let mut processor = requested.map(|target| target.processor());
-    for function in module.functions.iter().filter(|function| function.is_defined()) {
-        let Some(attribute) = module.attribute(function, "target-cpu") else { continue };
-        let name = &module.symbols[attribute.value];
-        if matches!(name, "" | "generic") || processor.is_some_and(|known| known.name() == name) {
-            continue;
-        }
+    let named = gfxc_ir::module_processor(module);
+    if let Some((function, attribute)) =
+        named.or_else(|| only_named(module).filter(|_| processor.is_none()))
+        && let name = &module.symbols[attribute.value]
+        && !matches!(name, "" | "generic")
+    {
         let own =
             Processor::named(name).map_err(|error| at(attribute.offset, error.to_string()))?;
-        if let Some(other) = processor.replace(own) {
+        if let Some(other) = processor.replace(own).filter(|&other| other != own) {
             let function = &module.symbols[function.name];
-            let message = format!("`{function}` is for {own}, but the processor is {other}");
-            return Err(at(attribute.offset, message));
+            return Err(at(
+                attribute.offset,
+                format!("`{function}` is for {own}, but the processor is {other}"),
+            ));
         }
     }
 
@@ -56,6 +58,14 @@ pub(crate) fn resolve(
         check_triple(triple, Some(processor)).map_err(bad_options)?;
     }
     requested.map_or_else(|| with_option_features(Target::new(processor), options), Ok)
+}
+
+/// The processor that some kernels name, if no kernel names another.
+fn only_named(module: &Module) -> Option<(&Function, &Attribute)> {
+    let kernels = module.functions.iter().filter(|function| function.is_kernel());
+    let mut named =
+        kernels.filter_map(|kernel| Some((kernel, module.attribute(kernel, "target-cpu")?)));
+    named.next().filter(|first| named.all(|other| other.1.value == first.1.value))
 }
 
 fn with_option_features(target: Target, options: &Options) -> Result<Target, Error> {

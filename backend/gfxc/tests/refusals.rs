@@ -22,8 +22,6 @@ fn unsupported_constructs_are_named_at_their_line() {
         ("gfx900", r#"%v = call i32 asm "", "=v,m"(ptr %p)"#, "constraint `m`"),
         ("gfx900", r#"call void asm "", "{v1},{v1}"(i32 %x, i32 1)"#, "the same register"),
         ("gfx900", r#"call void asm "", "~{s32}"()"#, "stack or frame pointer"),
-        ("gfx900", "%v = frem float 1.0, 3.0", "`frem`"),
-        ("gfx900", "%v = add i128 1, 2", "`add` on `i128`"),
         ("gfx900", "%v = atomicrmw add ptr %p, i32 1 monotonic, align 2", "size and alignment"),
         ("gfx900", "%v = load atomic i64, ptr %p monotonic, align 4", "no single instruction"),
         ("gfx900", "%v = load i32, ptr addrspace(2) null", "address space 2"),
@@ -32,14 +30,11 @@ fn unsupported_constructs_are_named_at_their_line() {
         ("gfx900", "%v = call i64 @llvm.amdgcn.workitem.id.x()", "signature"),
         ("gfx900", "%v = call float @llvm.fma.f32(float 1.0, float 1.0)", "signature"),
         ("gfx900", "%v = call i32 @llvm.umin.i32(i32 1, i64 1)", "signature"),
-        ("gfx900", "%v = call double @llvm.exp2.f64(double 1.0)", "`llvm.exp2` on `double`"),
+        ("gfx900", "%v = call double @llvm.sin.f64(double 1.0)", "`llvm.sin` on `double`"),
         ("gfx900", "call void @llvm.amdgcn.s.barrier.signal(i32 -1)", "not available on gfx900"),
         ("gfx1200", "call void @llvm.amdgcn.s.barrier.signal(i32 322)", "`signal_barrier`"),
-        ("gfx900", "call void @llvm.amdgcn.s.sleep(i32 %x)", "`sleep`"),
-        (
-            "gfx900",
-            "call void @llvm.memset.p0.i32(ptr %p, i8 0, i32 %x, i1 false)",
-            "variable length",
+        ("gfx900", "call void @llvm.amdgcn.s.sleep(i32 %x)", "must be a constant"),
+        ("gfx900", "%v = call i32 @llvm.lround.i32.i32(i32 %x, i32 %x)", "signature"),
         ),
     ] {
         let ir = format!(

@@ -1,4 +1,4 @@
-//! Analyses of the control-flow graph: predecessors, depth-first orders and dominators.
+//! Analyses of the control-flow graph: predecessors, depth-first orders, dominators and cycles.
 
 use crate::*;
 
@@ -185,5 +185,60 @@ impl Forest {
             top = below;
         }
         self.best[node]
+    }
+}
+
+/// The strongly connected components of any graph.
+pub struct Cycles {
+    /// By node: a number that it shares with the nodes that it is on a cycle with.
+    pub component: Vec<usize>,
+    /// By node: whether it can reach itself.
+    pub is_cyclic: Vec<bool>,
+    /// Every node. Outside a cycle, a node comes after those that it reaches.
+    pub bottom_up: Vec<usize>,
+}
+
+impl Cycles {
+    /// Tarjan's algorithm. `successor` gives the targets of a node's edges, one by one.
+    pub fn find(nodes: usize, successor: impl Fn(usize, usize) -> Option<usize>) -> Cycles {
+        const UNSEEN: usize = 0;
+        const FINISHED: usize = usize::MAX;
+        let mut found = Cycles {
+            component: vec![0; nodes],
+            is_cyclic: vec![false; nodes],
+            bottom_up: Vec::new(),
+        };
+        // By node: the lowest height of `open` that it is known to reach.
+        let mut lowest = vec![UNSEEN; nodes];
+        let (mut open, mut path) = (Vec::new(), Vec::new());
+        for root in 0..nodes {
+            let mut entering = Some(root).filter(|&root| lowest[root] == UNSEEN);
+            loop {
+                if let Some(node) = entering.take() {
+                    open.push(node);
+                    lowest[node] = open.len();
+                    path.push((node, open.len(), 0));
+                }
+                let Some(&mut (node, height, ref mut next)) = path.last_mut() else { break };
+                match successor(node, *next) {
+                    Some(target) if lowest[target] == UNSEEN => entering = Some(target),
+                    Some(target) => {
+                        found.is_cyclic[node] |= lowest[target] != FINISHED;
+                        lowest[node] = lowest[node].min(lowest[target]);
+                        *next += 1;
+                    }
+                    None => {
+                        path.pop();
+                        if lowest[node] == height {
+                            for member in open.drain(height - 1..) {
+                                (lowest[member], found.component[member]) = (FINISHED, node);
+                                found.bottom_up.push(member);
+                            }
+                        }
+                    }
+                }
+            }
+        }
+        found
     }
 }

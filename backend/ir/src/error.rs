@@ -9,12 +9,18 @@ pub struct Error {
     pub message: Box<str>,
     /// In bytes from the start of the text.
     pub offset: u32,
+    /// The offset of what the message ends by naming.
+    pub cause: Option<std::num::NonZeroU32>,
 }
 
 impl Error {
     #[cold]
     pub fn new(offset: u32, message: impl Into<Box<str>>) -> Error {
-        Error { message: message.into(), offset }
+        Error { message: message.into(), offset, cause: None }
+    }
+
+    pub(crate) fn pointing_at(self, cause: u32) -> Error {
+        Error { cause: cause.try_into().ok(), ..self }
     }
 
     /// Both count from 1; columns count characters.

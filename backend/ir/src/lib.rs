@@ -19,4 +19,7 @@ pub use parse::parse;
 pub use passes::{
     AtomicReach, AtomicSupport, AtomicUpdate, Inlining, WaterfallRole, prepare, unroll,
 };
+pub use passes::{
+    Guarding, Subject, TargetSet, Targets, Truth, module_processor, resolve_predicates,
+};
 pub use verify::verify;

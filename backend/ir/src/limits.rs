@@ -20,3 +20,5 @@ pub const LOOP_DEPTH: u32 = 256;
 pub const ATTRIBUTES: usize = 1024;
 /// Bytes in one load, store, copy or fill of a local variable that is to live in registers.
 pub const PROMOTED_ACCESS_BYTES: u64 = 1024;
+/// Warnings about guards that are reported.
+pub const WARNINGS: usize = 200;

@@ -9,21 +9,16 @@ use super::Selection;
 use super::intrinsics::Intrinsic;
 use super::operations::IrOperation;
 use super::rule::{Kind, Rule};
-use crate::book::{Page, filters};
+use crate::Processors;
+use crate::book::{Page, Table, filters, markdown};
 use crate::isa::Isa;
-use crate::{Processor, Processors};
 
 #[derive(Template)]
 #[template(path = "intrinsics.md")]
-struct Intrinsics<'a> {
-    rows: Vec<IntrinsicRow<'a>>,
-}
-
-struct IntrinsicRow<'a> {
-    name: &'a str,
-    operation: Option<&'a str>,
-    doc: &'a str,
-    processors: String,
+struct Intrinsics {
+    columns: Table,
+    common: Table,
+    others: Table,
 }
 
 #[derive(Template)]
@@ -42,19 +37,13 @@ struct OperationRow<'a> {
 
 impl<'a> Selection<'a> {
     pub fn pages(&self, processors: &Processors, _: &Isa) -> Result<[Page; 2], Diagnostic> {
-        let intrinsics = self.intrinsics.iter().map(|intrinsic| IntrinsicRow {
-            name: &intrinsic.name,
-            operation: intrinsic.operation.map(Record::name),
-            doc: intrinsic.record.doc(),
-            processors: Self::describe_support(intrinsic, processors),
-        });
         let operations = self
             .operations
             .iter()
             .filter(|it| !it.record.is_a("Intrinsic"))
             .map(|operation| self.operation_row(operation));
         Ok([
-            Page::new("intrinsics", &Intrinsics { rows: intrinsics.collect() })?,
+            Page::new("intrinsics", &self.intrinsics_page(processors))?,
             Page::new("ir-operations", &Operations { rows: operations.collect() })?,
         ])
     }
@@ -63,17 +52,61 @@ impl<'a> Selection<'a> {
         self.rules.iter().filter(move |rule| self.operations[rule.root.0].record == operation)
     }
 
-    fn describe_support(intrinsic: &Intrinsic, processors: &Processors) -> String {
-        let mut has = intrinsic.waves.iter().map(|&waves| waves != 0);
-        let (with, without): (Vec<_>, Vec<_>) =
-            processors.iter().partition(|_| has.next() == Some(true));
-        let list = |some: &[&Processor]| {
-            some.iter().map(|it| it.name.as_str()).collect::<Vec<_>>().join(", ")
+    /// Processors that have the same intrinsics share a column.
+    fn intrinsics_page(&self, processors: &Processors) -> Intrinsics {
+        let mut sorted: Vec<&Intrinsic> = self.intrinsics.iter().collect();
+        sorted.sort_by_key(|intrinsic| intrinsic.name);
+        let cell = |intrinsic: &Intrinsic, index: usize| {
+            let sizes =
+                processors[index].modes().iter().map(|modes| if modes.wave32 { 32 } else { 64 });
+            match intrinsic.availability.waves[index] {
+                0 => String::new(),
+                waves if sizes.clone().all(|size| waves & size != 0) => "✓".to_owned(),
+                only => only.to_string(),
+            }
         };
-        match without.len() {
-            0 => "all".to_owned(),
-            lacking if lacking < with.len() => format!("all but {}", list(&without)),
-            _ => list(&with),
+        let mut columns: Vec<Vec<usize>> = Vec::new();
+        for index in 0..processors.len() {
+            match columns
+                .iter_mut()
+                .find(|column| sorted.iter().all(|it| cell(it, column[0]) == cell(it, index)))
+            {
+                Some(column) => column.push(index),
+                None => columns.push(vec![index]),
+            }
+        }
+        let name = |&index: &usize| processors[index].name.as_str();
+        let heads: Vec<&str> = columns.iter().map(|column| name(&column[0])).collect();
+        let (mut common, mut others) = (Vec::new(), Vec::new());
+        for intrinsic in sorted {
+            let cells: Vec<String> =
+                columns.iter().map(|column| cell(intrinsic, column[0])).collect();
+            let call = if intrinsic.example.is_empty() {
+                String::new()
+            } else {
+                markdown::code(&intrinsic.example)
+            };
+            let (name, about) =
+                (markdown::code(intrinsic.name), [call, markdown::doc(intrinsic.record.doc())]);
+            if cells.iter().all(|cell| cell == "✓") {
+                common.push([name].into_iter().chain(about).collect());
+            } else {
+                others.push([name].into_iter().chain(cells).chain(about).collect());
+            }
+        }
+        let members = |column: &Vec<usize>| {
+            vec![
+                name(&column[0]).to_owned(),
+                column.iter().map(name).collect::<Vec<_>>().join(", "),
+            ]
+        };
+        Intrinsics {
+            columns: Table::new(&["Column", "Processors"], columns.iter().map(members)),
+            common: Table::new(&["Intrinsic", "A call", "Notes"], common),
+            others: Table::new(
+                &[&["Intrinsic"], &heads[..], &["A call", "Notes"]].concat(),
+                others,
+            ),
         }
     }
 

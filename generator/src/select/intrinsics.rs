@@ -1,65 +1,67 @@
-//! Intrinsics: their names, how they are lowered, and the targets that have them.
+//! Intrinsics: their names, how they are lowered, and the builtins that stand for them.
 
 use gfxc_tdl::{Record, Result};
 use proc_macro2::{Ident, TokenStream};
 use quote::quote;
 
 use super::Selection;
-use super::operations::IrOperation;
+use super::availability::{Availability, Table};
+use super::operations::{IrOperation, Type};
 use super::rule::Rule;
+use crate::Processors;
 use crate::isa::Isa;
 use crate::rust::{camel, int};
-use crate::{Condition, Modes, Processor, Processors};
 
 pub struct Intrinsic<'a> {
     pub record: Record<'a>,
     /// As IR writes it.
     pub name: &'a str,
-    pub operation: Option<Record<'a>>,
-    when: Condition,
+    pub availability: Availability,
+    /// The types of a call, or nothing if the description gives none.
+    pub example: String,
     lowering: TokenStream,
-    /// By processor: the sum of the wave sizes at which it is available.
-    pub waves: Vec<u8>,
+    is_pure: bool,
 }
 
-/// One of clang's names for an intrinsic.
+/// One of clang's names.
 pub struct Builtin<'a> {
-    name: &'a str,
-    intrinsic: Record<'a>,
-    when: Condition,
+    record: Record<'a>,
+    availability: Availability,
 }
 
 impl<'a> Builtin<'a> {
-    pub fn read(record: Record<'a>, processors: &Processors) -> Result<Self> {
-        Ok(Builtin {
-            name: record.get("builtin")?,
-            intrinsic: record.get("intrinsic")?,
-            when: Condition::of(record, "when", processors)?,
-        })
-    }
-}
-
-/// Alternatives, each of which lists the features that it needs.
-fn read_features<'a>(record: Record<'a>, processors: &Processors) -> Result<Vec<Vec<&'a str>>> {
-    let names = |all: &'a str| all.split(',').filter(|name| !name.is_empty()).collect::<Vec<_>>();
-    let features: Vec<_> = record.get::<&str>("features")?.split('|').map(names).collect();
-    match features.iter().flatten().find(|name| !processors.knows_feature(name)) {
-        Some(name) => {
-            Err(record.error_at(record.span_of("features"), format!("unknown feature `{name}`")))
+    pub fn read(
+        record: Record<'a>,
+        intrinsics: &[Intrinsic],
+        processors: &Processors,
+        isa: &Isa,
+    ) -> Result<Self> {
+        let mut availability = Availability::read(record, &[], processors, isa)?;
+        let own: Option<Record> = record.get("intrinsic")?;
+        if let Some(intrinsic) = intrinsics.iter().find(|it| Some(it.record) == own) {
+            let both = availability.waves.iter_mut().zip(&intrinsic.availability.waves);
+            both.for_each(|(waves, limit)| *waves &= limit);
         }
-        None => Ok(features),
+        Ok(Builtin { record, availability })
     }
 }
 
-fn has_feature(processor: &Processor, modes: Modes, feature: &str) -> bool {
-    let mut names = processor.record.members_of("SwitchName");
-    let is_for_waves = feature.starts_with("wave");
-    let switch = is_for_waves.then(|| names.find(|row| row.get("feature") == Ok(feature)));
-    match switch.flatten().map(|row| row.get("switch")) {
-        Some(Ok("wave32")) => modes.wave32,
-        Some(Ok("wave64")) => !modes.wave32,
-        _ => processor.llvm_features.contains(feature),
-    }
+/// A call that is just this operation, in the notation of the `example` field.
+fn example_of(operation: &IrOperation) -> String {
+    let instance =
+        operation.types.iter().find(|&&ty| ty == Type::F32).unwrap_or(&operation.types[0]);
+    let spell = |ty: Type| match super::operations::substitute(ty, *instance) {
+        Type::F16 => "half",
+        Type::F32 => "float",
+        Type::F64 => "double",
+        other => other.name(),
+    };
+    let operand = |(position, &ty): (usize, &Type)| match operation.immediates >> position & 1 {
+        0 => spell(ty),
+        _ => "i32 1",
+    };
+    let operands: Vec<_> = operation.operands.iter().enumerate().map(operand).collect();
+    format!("{} ({})", spell(operation.result), operands.join(", "))
 }
 
 impl<'a> Intrinsic<'a> {
@@ -76,46 +78,31 @@ impl<'a> Intrinsic<'a> {
         }
         let operation: Option<Record> = record.get("operation")?;
         let index = operations.iter().position(|it| it.record == operation.unwrap_or(record));
-        let lowering = match index.map(|index| (&operations[index], operations[index].emit())) {
-            Some((own, op)) if own.record == record => {
+        let own = index.map(|index| &operations[index]);
+        let second = record.get::<Option<Record>>("second_operation")?.map(|it| camel(it.name()));
+        let lowering = match (own.map(|own| (own, own.emit())), second) {
+            (Some((own, op)), _) if own.record == record => {
                 let immediates = own.immediates;
                 quote!(Lowering::Whole(#op, #immediates))
             }
-            Some((_, op)) if record.get("moves_bits")? => quote!(Lowering::ByDword(#op)),
-            Some((_, op)) => quote!(Lowering::ByLane(#op)),
-            None if record.get("ignored")? => quote!(Lowering::Ignored),
-            None => quote!(Lowering::ByName),
+            (Some((_, op)), Some(second)) => quote!(Lowering::Both(#op, IrOp::#second)),
+            (Some((_, op)), _) if record.get("moves_bits")? => quote!(Lowering::ByDword(#op)),
+            (Some((_, op)), _) => quote!(Lowering::ByLane(#op)),
+            (None, _) if record.get("ignored")? => quote!(Lowering::Ignored),
+            (None, _) => quote!(Lowering::ByName),
         };
-
-        let when = Condition::of(record, "when", processors)?;
-        let features = read_features(record, processors)?;
-        let needs: Vec<Record> = record.get("needs")?;
-        let needs_one_of: Vec<Record> = record.get("needs_one_of")?;
+        let is_pure = match own {
+            Some(own) => own.record.get::<&str>("effect")? != "ordered",
+            None => record.get("speculatable")?,
+        };
+        let example = match record.get("example")? {
+            "" if record.is_a("MemoryIntrinsic") => super::memory::example_of(record)?,
+            "" => own.map(example_of).unwrap_or_default(),
+            written => written.to_owned(),
+        };
         let rules: Vec<_> = rules.iter().filter(|rule| Some(rule.root.0) == index).collect();
-        let waves_of = |processor: &Processor| {
-            let has = |&needed| isa.operation_of(needed).is_some_and(|it| isa.has(processor, it));
-            if !needs.iter().all(has) || !(needs_one_of.is_empty() || needs_one_of.iter().any(has))
-            {
-                return 0;
-            }
-            let holds = |&&modes: &&Modes| {
-                let applies = |rule: &&Rule| {
-                    rule.when.holds(processor, modes) && rule.lacking(processor, isa).is_none()
-                };
-                let has_all =
-                    |all: &Vec<&str>| all.iter().all(|it| has_feature(processor, modes, it));
-                when.holds(processor, modes)
-                    && features.iter().any(has_all)
-                    && (rules.is_empty() || rules.iter().any(applies))
-            };
-            let at = |size: u8| {
-                let mut modes = processor.modes().iter().filter(|it| it.wave32 == (size == 32));
-                modes.find(holds).map_or(0, |_| size)
-            };
-            at(32) | at(64)
-        };
-        let waves = processors.iter().map(waves_of).collect();
-        Ok(Intrinsic { record, name, operation, when, lowering, waves })
+        let availability = Availability::read(record, &rules, processors, isa)?;
+        Ok(Intrinsic { record, name, availability, example, lowering, is_pure })
     }
 }
 
@@ -125,26 +112,36 @@ pub(super) fn variant(intrinsic: Record) -> Ident {
 
 impl Selection<'_> {
     pub(super) fn emit_intrinsics(&self) -> Result<TokenStream> {
-        let variants: Vec<_> = self.intrinsics.iter().map(|it| variant(it.record)).collect();
-        let names: Vec<_> = self.intrinsics.iter().map(|intrinsic| intrinsic.name).collect();
-        let lowerings = self.intrinsics.iter().map(|intrinsic| &intrinsic.lowering);
-        let (mut distinct, mut rows) = (Vec::new(), Vec::new());
-        for Intrinsic { waves, .. } in &self.intrinsics {
-            let known = distinct.iter().position(|&known| known == waves);
-            rows.push(int(known.unwrap_or(distinct.len())));
-            distinct.extend(known.is_none().then_some(waves));
-        }
-        let distinct = distinct.iter().map(|waves| quote!([#(#waves),*]));
-        let conditions =
-            self.intrinsics.iter().filter(|it| it.when != Condition::ALWAYS).map(|it| {
-                let (variant, when) = (variant(it.record), it.when.emit());
-                quote!(Intrinsic::#variant => #when)
-            });
-        let builtins = self.builtins.iter().map(|Builtin { name, intrinsic, when }| {
-            let (variant, when) = (variant(*intrinsic), when.emit());
-            quote!(#name => Some((Intrinsic::#variant, #when)))
+        let all = || self.intrinsics.iter();
+        let variants: Vec<_> = all().map(|it| variant(it.record)).collect();
+        let names: Vec<_> = all().map(|it| it.name).collect();
+        let (examples, purity) = (all().map(|it| &it.example), all().map(|it| it.is_pure));
+        let lowered =
+            all().filter(|it| it.lowering.to_string() != quote!(Lowering::ByName).to_string());
+        let lowerings = lowered.map(|Intrinsic { record, lowering, .. }| {
+            let variant = variant(*record);
+            quote!(Intrinsic::#variant => #lowering)
         });
-        let count = int(variants.len());
+        let mut approximations = Vec::new();
+        for Intrinsic { record, .. } in all() {
+            if let Some(operation) = record.get::<Option<Record>>("approximation")? {
+                let (variant, operation) = (variant(*record), camel(operation.name()));
+                approximations.push(quote!(Intrinsic::#variant => Some(IrOp::#operation)));
+            }
+        }
+
+        let mut table = Table::default();
+        let rows: Vec<_> = all().map(|it| table.row(&it.availability)).collect();
+        let mut builtins = Vec::new();
+        for Builtin { record, availability } in &self.builtins {
+            let (name, row): (&str, _) = (record.get("builtin")?, table.row(availability));
+            builtins.push(quote!((#name, #row)));
+        }
+        let mut foreign: Vec<&str> = Vec::new();
+        for record in self.records.defs_of("ForeignProcessors") {
+            foreign.extend(record.get::<Vec<&str>>("names")?);
+        }
+        let (count, foreign, table) = (int(variants.len()), foreign.join(" "), table.emit());
         Ok(quote! {
             /// A function that IR can call.
             #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -163,22 +160,38 @@ impl Selection<'_> {
                 }
 
                 pub fn lowering(self) -> Lowering {
-                    match self { #(Intrinsic::#variants => #lowerings),* }
+                    match self { #(#lowerings,)* _ => Lowering::ByName }
+                }
+
+                /// The operation for a call with the `afn` flag.
+                pub fn approximation(self) -> Option<IrOp> {
+                    match self { #(#approximations,)* _ => None }
                 }
 
                 /// Whether calls to it can be compiled.
                 pub fn is_allowed(self, target: &Target) -> bool {
                     static ROWS: [u16; #count] = [#(#rows),*];
-                    static WAVES: &[[u8; PROCESSOR_COUNT]] = &[#(#distinct),*];
-                    let waves = WAVES[usize::from(ROWS[self as usize])][target.processor().index()];
-                    u32::from(waves) & target.wave_size() != 0 && match self { #(#conditions,)* _ => true }
+                    is_available(ROWS[self as usize], target)
                 }
 
-                /// The intrinsic of a `Builtin` row, and whether the row's own condition holds.
-                pub(super) fn of_builtin(name: &str, target: &Target) -> Option<(Intrinsic, bool)> {
-                    match name { #(#builtins,)* _ => None }
+                /// Whether it does nothing but give a result.
+                pub fn is_pure(self) -> bool {
+                    static PURE: [bool; #count] = [#(#purity),*];
+                    PURE[self as usize]
+                }
+
+                /// The types of a call, as `result (argument, ...)`, with a value after each constant.
+                pub fn example(self) -> &'static str {
+                    static EXAMPLES: [&str; #count] = [#(#examples),*];
+                    EXAMPLES[self as usize]
                 }
             }
+
+            /// Real processors that are not described, with spaces between.
+            pub const FOREIGN_PROCESSORS: &str = #foreign;
+            /// Each with its row for `is_available`.
+            pub(super) static BUILTINS: &[(&str, u16)] = &[#(#builtins),*];
+            #table
         })
     }
 }

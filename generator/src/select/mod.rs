@@ -2,6 +2,7 @@
 //! turn them into instructions, and the tables of memory instructions.
 
 mod arithmetic;
+mod availability;
 mod book;
 mod checks;
 mod emit;
@@ -46,8 +47,9 @@ impl<'a> Selection<'a> {
         rules.sort_by_cached_key(Rule::precedence);
         let intrinsics = (ir.members_of("Intrinsic"))
             .map(|record| Intrinsic::read(record, &operations, &rules, processors, isa));
-        let intrinsics = intrinsics.filter_map(|read| errors.report(read)).collect();
-        let builtins = ir.members_of("Builtin").map(|record| Builtin::read(record, processors));
+        let intrinsics: Vec<_> = intrinsics.filter_map(|read| errors.report(read)).collect();
+        let builtins = ir.members_of("Builtin");
+        let builtins = builtins.map(|record| Builtin::read(record, &intrinsics, processors, isa));
         let builtins = builtins.filter_map(|read| errors.report(read)).collect();
 
         let selection = Selection { records, operations, intrinsics, builtins, rules };

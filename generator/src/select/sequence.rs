@@ -163,6 +163,14 @@ impl<'a> Sequence<'_, '_, 'a> {
                 let (source, half) = (self.sized(&operand.value, Some(2), None)?, camel(half));
                 Ok((quote!({ let source = #source; graph.adjust(source, Adjust::#half) }), Some(1)))
             }
+            ("set", [register, value]) => {
+                let (register, value) =
+                    (self.source(&register.value, None)?.0, self.source(&value.value, None)?.0);
+                Ok((
+                    quote!({ let (register, value) = (#register, #value); graph.set_register(register, value) }),
+                    None,
+                ))
+            }
             ("pair", [low, high]) => {
                 let low = self.sized(&low.value, Some(1), None)?;
                 let high = self.sized(&high.value, Some(1), None)?;

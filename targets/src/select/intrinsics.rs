@@ -1,6 +1,7 @@
 //! Finds intrinsics by the names that calls and predicates give them.
 
 use super::Intrinsic;
+use super::generated::{BUILTINS, is_available};
 use crate::Target;
 
 /// Whether a part of an intrinsic's name stands for a type: `f32`, `v4i32`, `p1`, or `float`.
@@ -32,13 +33,7 @@ impl Intrinsic {
     /// of clang's builtins. `None` if there is no such intrinsic.
     pub fn is_invocable(name: &str, target: &Target) -> Option<bool> {
         if let Some(builtin) = name.strip_prefix("__builtin_amdgcn_") {
-            return match Intrinsic::of_builtin(builtin, target) {
-                Some((intrinsic, holds)) => Some(holds && intrinsic.is_allowed(target)),
-                None => {
-                    let name = format!("llvm.amdgcn.{}", builtin.replace('_', "."));
-                    Intrinsic::is_invocable(&name, target)
-                }
-            };
+            return is_builtin_invocable(builtin, target);
         }
         if let Some(intrinsic) = Intrinsic::called(name) {
             return Some(intrinsic.is_allowed(target));
@@ -48,4 +43,22 @@ impl Intrinsic {
         };
         Intrinsic::ALL.into_iter().filter(is_overload).map(|it| it.is_allowed(target)).max()
     }
+}
+
+/// clang has a builtin for each type of an intrinsic, and marks that by a last part or letter.
+fn is_builtin_invocable(builtin: &str, target: &Target) -> Option<bool> {
+    if let Some(row) = BUILTINS.iter().find(|row| row.0 == builtin) {
+        return Some(is_available(row.1, target));
+    }
+    let is_type = |part: &str| {
+        matches!(part, "u32" | "u64")
+            || part.strip_prefix('b').is_some_and(|bits| bits.parse::<u8>().is_ok())
+    };
+    let untyped = builtin.rsplit_once('_').filter(|split| is_type(split.1)).map(|split| split.0);
+    let mut spellings =
+        [Some(builtin), untyped, builtin.strip_suffix(['f', 'h', 'l'])].into_iter().flatten();
+    let invocable = |name: &str| {
+        Intrinsic::is_invocable(&format!("llvm.amdgcn.{}", name.replace('_', ".")), target)
+    };
+    spellings.find_map(invocable)
 }

@@ -79,6 +79,8 @@ pub trait Selector: Graph {
     fn register(&self, file: RegisterFile) -> Self::Source;
     fn adjust(&mut self, source: Self::Source, how: Adjust) -> Self::Source;
     fn pair(&mut self, halves: [Self::Source; 2]) -> Self::Source;
+    /// Writes a special register that the next instruction reads.
+    fn set_register(&mut self, register: Self::Source, value: Self::Source) -> Self::Source;
     /// Returns its results, and padding.
     fn emit(&mut self, request: Request<Self::Source>) -> [Self::Source; 2];
     /// Selects another operation in the middle of a pattern.

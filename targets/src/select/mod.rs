@@ -104,6 +104,8 @@ impl ValueType {
 pub enum Lowering {
     /// As an operation, on each lane of a vector.
     ByLane(IrOp),
+    /// As two operations, on each lane, that give the fields of the result.
+    Both(IrOp, IrOp),
     /// As an operation, on each 32 bits of a value of any type.
     ByDword(IrOp),
     /// As an operation on whole values, of which those with a bit in the mask must be constants.

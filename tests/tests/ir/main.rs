@@ -1,5 +1,6 @@
 //! The IR passes, judged from outside: LLVM verifies what they make, and the host runs it.
 
+mod front_ends;
 mod programs;
 
 use gfxc_ir::Module;

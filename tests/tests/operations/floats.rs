@@ -97,7 +97,12 @@ type Reference = fn([f64; 3]) -> f64;
 
 #[test]
 fn exact_operations() {
-    let operations: [(&str, Reference); 15] = [
+    let operations: [(&str, Reference); 18] = [
+        ("frem T %a, %b", |[a, b, _]| a % b),
+        ("extractvalue {T, T} %modf, 0", |[a, ..]| {
+            if a.is_infinite() { 0.0 } else { a.fract() }.copysign(a)
+        }),
+        ("call T @llvm.ldexp(T %mantissa, i32 %exponent)", |[a, ..]| a),
         ("fadd T %a, %b", |[a, b, _]| a + b),
         ("fsub T %a, %b", |[a, b, _]| a - b),
         ("fmul T %a, %b", |[a, b, _]| a * b),
@@ -118,9 +123,13 @@ fn exact_operations() {
         ("call T @llvm.rint(T %a)", |[a, ..]| a.round_ties_even()),
         ("call T @llvm.round(T %a)", |[a, ..]| a.round()),
     ];
+    let parts = "%modf = call {T, T} @llvm.modf(T %a)
+                 %frexp = call {T, i32} @llvm.frexp(T %a)
+                 %mantissa = extractvalue {T, i32} %frexp, 0
+                 %exponent = extractvalue {T, i32} %frexp, 1";
     for format in FORMATS {
         for (text, reference) in operations {
-            format.case(&format!("%r = {text}"), format.ty(), |row, result| {
+            format.case(&format!("{parts}\n%r = {text}"), format.ty(), |row, result| {
                 format.is_within(0.0, reference(row), result)
             });
         }
@@ -152,19 +161,59 @@ fn signs_are_absorbed_and_products_fused() {
 
 #[test]
 fn approximations() {
-    let operations: [(&str, f64, Reference); 5] = [
+    let operations: [(&str, f64, Reference); 9] = [
+        ("call T @llvm.exp10(T %a)", 2.0, |[a, ..]| 10f64.powf(a)),
+        ("call T @llvm.log10(T %a)", 2.5, |[a, ..]| a.log10()),
+        ("call T @llvm.sqrt(T %a), !fpmath !{float 3.0}", 1.5, |[a, ..]| a.sqrt()),
+        ("fdiv T 1.0, %b, !fpmath !{float 2.5}", 2.5, |[_, b, _]| 1.0 / b),
         ("call T @llvm.exp2(T %a)", 1.5, |[a, ..]| a.exp2()),
         ("call T @llvm.log2(T %a)", 1.5, |[a, ..]| a.log2()),
         ("call T @llvm.exp(T %a)", 2.0, |[a, ..]| a.exp()),
         ("call T @llvm.log(T %a)", 2.0, |[a, ..]| a.ln()),
         ("fdiv T %a, %b, !fpmath !{float 2.5}", 2.5, |[a, b, _]| a / b),
     ];
-    for format in [HALF, FLOAT] {
+    for format in FORMATS {
         for (text, units, reference) in operations {
             format.case(&format!("%r = {text}"), format.ty(), |row, result| {
                 format.is_within(units, reference(row), result)
             });
         }
+    }
+}
+
+#[test]
+fn powers() {
+    for format in [HALF, FLOAT] {
+        format.case("%r = call T @llvm.pow(T %a, T %b)", format.ty(), |[a, b, _], result| {
+            let exact = a.powf(b);
+            format.is_within(2.0 + 2.0 * exact.abs().log2().abs().min(150.0), exact, result)
+        });
+    }
+    for exponent in [0i32, 5, -3] {
+        let body = format!("%r = call T @llvm.powi(T %a, i32 {exponent})");
+        FLOAT.case(&body, FLOAT.ty(), |[a, ..], result| {
+            !(a.powi(exponent.abs()) as f32).is_normal()
+                || FLOAT.is_within(5.0, a.powi(exponent), result)
+        });
+    }
+}
+
+#[test]
+fn directed_rounding() {
+    for (mode, from, to) in
+        [("upward", FLOAT, HALF), ("downward", DOUBLE, FLOAT), ("towardzero", FLOAT, BFLOAT)]
+    {
+        let body =
+            format!("%r = call {} @llvm.fptrunc.round(T %a, metadata !\"round.{mode}\")", to.name);
+        from.case(&body, to.ty(), |[a, ..], result| {
+            let (found, largest) =
+                (to.value(result), to.value((mask(to.exponent) << to.fraction) - 1));
+            let is_up = mode == "upward" || (mode == "towardzero" && a < 0.0);
+            let steps = a / to.unit_at(a);
+            let wanted = if is_up { steps.ceil() } else { steps.floor() } * to.unit_at(a);
+            let wanted = if is_up { wanted.max(-largest) } else { wanted.min(largest) };
+            to.is_within(0.0, if a.is_finite() { wanted } else { a }, result) || found == wanted
+        });
     }
 }
 
@@ -257,9 +306,10 @@ fn conversions_with_integers() {
                 || !(lowest..lowest + (1 << bits)).contains(&whole)
                 || whole as u64 & mask(bits) == result
         });
-        if (format.name, bits) == (BFLOAT.name, 64) {
-            continue;
-        }
+        let saturating = format!("%r = call {name} @llvm.fpto{sign}i.sat(T %a)");
+        format.case(&saturating, integer, |[a, ..], result| {
+            (a as i128).clamp(lowest, lowest + (1 << bits) - 1) as u64 & mask(bits) == result
+        });
         let body = &format!("%r = {sign}itofp {name} %a to {}", format.name);
         let special = [0, u64::MAX, 1 << (bits - 1), (1 << 40) + (1 << 16) + 1];
         Case { body, operand: integer, result: format.ty(), attributes: "" }.check(

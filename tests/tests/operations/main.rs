@@ -12,6 +12,8 @@ mod lanes;
 mod matrix;
 mod memory;
 mod optimized;
+mod routines;
 mod stack;
 mod waterfall;
 mod wave;
+mod wide;

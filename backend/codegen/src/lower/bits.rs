@@ -3,22 +3,54 @@
 use gfxc_ir::{Result, Type};
 use gfxc_targets::select::{IrOp, ValueType};
 
+use smallvec::smallvec;
+
 use super::Lowerer;
+use super::integers::Width;
 use super::values::Members;
 use crate::graph::{Id, Size};
 
 const I32: ValueType = ValueType::I32;
 
 impl Lowerer<'_> {
-    /// The width of each member, if the members lie on a grid of dwords.
-    fn packed_width(&self, ty: Type) -> Result<u32> {
+    /// The width of each member, and whether the members lie on a grid of dwords.
+    fn packed_width(&self, ty: Type) -> Result<(u32, bool)> {
         self.member_size(ty)?;
         let types = &self.module.types;
         let width = types.bits(types.scalar(ty)) as u32;
-        if self.lanes(ty) == 1 || 32u32.is_multiple_of(width) || width.is_multiple_of(32) {
-            return Ok(width);
+        Ok((width, self.lanes(ty) == 1 || 32u32.is_multiple_of(width) || width.is_multiple_of(32)))
+    }
+
+    /// Lanes that straddle dwords.
+    fn pack_loose(&mut self, width: u32, members: &[Id]) -> Members {
+        let count = (width as usize * members.len()).div_ceil(32);
+        let mut dwords: Members = smallvec![self.build.dword(0); count];
+        for (&member, start) in members.iter().zip((0..).step_by(width as usize)) {
+            let member = self.filled(member, Width::new(width), false);
+            let (first, shift) = (start / 32, start as u64 % 32);
+            for (part, at) in self.build.dwords(member).into_iter().zip(first..count) {
+                let placed = self.op_with(IrOp::Shl, I32, part, shift);
+                dwords[at] = self.op(IrOp::Or, I32, [dwords[at], placed]);
+                if shift != 0 && at + 1 < count {
+                    let carried = self.op_with(IrOp::Lshr, I32, part, 32 - shift);
+                    dwords[at + 1] = self.op(IrOp::Or, I32, [dwords[at + 1], carried]);
+                }
+            }
         }
-        Err(self.unsupported(format_args!("the layout of `{}`", types.display(ty))))
+        dwords
+    }
+
+    /// The member that starts at a bit. Those above its width come along.
+    fn member_at(&mut self, dwords: &[Id], start: u32, width: u32) -> Id {
+        let dword = |at: u32| dwords[(at as usize).min(dwords.len() - 1)];
+        let shift = self.build.dword(start % 32);
+        let part = |at| match start % 32 {
+            0 => dword(at),
+            _ => self.op(IrOp::FunnelShift, ValueType::Void, [dword(at + 1), dword(at), shift]),
+        };
+        let parts: Members =
+            (start / 32..).take(Width::new(width).room() as usize / 32).map(part).collect();
+        self.build.tuple(&parts)
     }
 
     /// Joins fields of `width` bits, the first lowest. Bits above the last are unspecified.
@@ -63,9 +95,16 @@ impl Lowerer<'_> {
 
     /// The bits of a scalar or vector, as they lie in memory.
     pub(super) fn pack(&mut self, ty: Type, members: &[Id]) -> Result<Members> {
-        let width = self.packed_width(ty)?;
+        let (width, is_on_grid) = self.packed_width(ty)?;
+        if !is_on_grid {
+            return Ok(self.pack_loose(width, members));
+        }
         if width > 16 {
-            return Ok(members.iter().flat_map(|&member| self.build.dwords(member)).collect());
+            let count = width.div_ceil(32) as usize;
+            return Ok(members
+                .iter()
+                .flat_map(|&it| self.build.dwords(it).into_iter().take(count))
+                .collect());
         }
         Ok(members
             .chunks(32 / width as usize)
@@ -74,11 +113,14 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn unpack(&mut self, ty: Type, dwords: &[Id]) -> Result<Members> {
-        let width = self.packed_width(ty)?;
+        let (width, is_on_grid) = self.packed_width(ty)?;
         let lanes = 0..self.member_count(ty)? as u32;
-        if width > 16 {
-            let members = dwords.chunks(width.div_ceil(32) as usize).zip(lanes);
+        if matches!(width, 32 | 64 | 128..) {
+            let members = dwords.chunks(width as usize / 32).zip(lanes);
             return Ok(members.map(|(member, _)| self.build.tuple(member)).collect());
+        }
+        if width > 16 || !is_on_grid {
+            return Ok(lanes.map(|lane| self.member_at(dwords, lane * width, width)).collect());
         }
         Ok(lanes
             .map(|lane| {

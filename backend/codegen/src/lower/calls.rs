@@ -1,6 +1,7 @@
 //! Calls: finds the intrinsic, checks its signature, and lowers those that are one operation.
 
-use gfxc_ir::{CallAttributes, Callee, Error, Flags, InstId, Result, Type, Value};
+use gfxc_ir::{CallAttributes, Callee, Error, Flags, Inst, InstId, Result, Type, TypeKind, Value};
+use gfxc_targets::Switch;
 use gfxc_targets::select::{Intrinsic, IrOp, Lowering, ValueType};
 use smallvec::smallvec;
 
@@ -34,19 +35,27 @@ impl Lowerer<'_> {
         callee: Callee,
         attributes: CallAttributes,
     ) -> Result<Members> {
-        let name = match callee {
-            Callee::Intrinsic(name) => &self.module.symbols[name],
+        let symbol = match callee {
+            Callee::Intrinsic(name) => name,
             Callee::Direct(name) => return self.invoke(id, Some(name), attributes),
             Callee::Indirect => return self.invoke(id, None, attributes),
             Callee::Asm(index) => return self.inline_assembly(id, index),
         };
-        let intrinsic = Intrinsic::called(name)
+        let name = &self.module.symbols[symbol];
+        let intrinsic = (self.intrinsics.entry(symbol).or_insert_with(|| Intrinsic::called(name)))
             .ok_or_else(|| self.error(format!("unknown or unsupported intrinsic `{name}`")))?;
         let target = &self.properties.target;
         if !intrinsic.is_allowed(target) {
-            return Err(
-                self.error(format!("`{name}` is not available on {}", target.processor().name()))
-            );
+            let function = self.module.display_name(self.module.function_at(self.build.origin));
+            let other_size = target.with(Switch::Wave32, target.wave64());
+            let waves = match other_size.is_ok_and(|other| intrinsic.is_allowed(&other)) {
+                true => format!(" in wave{}", target.wave_size()),
+                false => String::new(),
+            };
+            let processor = target.processor();
+            return Err(self.error(format!(
+                "`{name}`, in `{function}`, is not available on {processor}{waves}"
+            )));
         }
         let (inst, arguments) = (&self.function[id], self.function.operands(id));
         if let Some(row) = intrinsic.memory() {
@@ -58,15 +67,32 @@ impl Lowerer<'_> {
         match intrinsic.lowering() {
             Lowering::Ignored if inst.ty == Type::VOID => Ok(Members::new()),
             Lowering::Ignored => Err(self.wrong_signature(intrinsic)),
-            Lowering::ByLane(IrOp::Sqrt) if inst.flags.contains(Flags::AFN) => {
-                self.by_lane(intrinsic, IrOp::SqrtFast, inst.ty, arguments)
+            Lowering::ByLane(op) => {
+                self.by_lane(intrinsic, self.cheapest(intrinsic, op, inst), inst.ty, arguments)
             }
-            Lowering::ByLane(op) => self.by_lane(intrinsic, op, inst.ty, arguments),
+            Lowering::Both(first, second) => match &self.module.types[inst.ty] {
+                TypeKind::Struct { fields, .. } if fields.len() == 2 => {
+                    let mut members = self.by_lane(intrinsic, first, fields[0], arguments)?;
+                    members.extend(self.by_lane(intrinsic, second, fields[1], arguments)?);
+                    Ok(members)
+                }
+                _ => Err(self.wrong_signature(intrinsic)),
+            },
             Lowering::ByDword(op) => self.by_dword(intrinsic, op, inst.ty, arguments),
             Lowering::Whole(op, immediates) => {
                 self.whole(intrinsic, op, immediates, inst.ty, arguments)
             }
             Lowering::ByName => self.by_name(intrinsic, inst.ty, arguments, attributes),
+        }
+    }
+
+    /// The operation, or a less accurate one if the call allows that.
+    fn cheapest(&self, intrinsic: Intrinsic, op: IrOp, call: &Inst) -> IrOp {
+        let is_single = self.module.types.scalar(call.ty) == Type::FLOAT;
+        match intrinsic.approximation().filter(|_| is_single) {
+            Some(approximation) if call.flags.contains(Flags::AFN) => approximation,
+            Some(_) if op == IrOp::Sqrt && self.module.fpmath(call) >= Some(1.0) => IrOp::SqrtLoose,
+            _ => op,
         }
     }
 
@@ -121,11 +147,9 @@ impl Lowerer<'_> {
             Type::I64 => Some(ValueType::I64),
             _ => computed_as(scalar),
         };
-        // An operand whose class or scale matters cannot be widened.
-        let is_exact = scalar != Type::BFLOAT || op != IrOp::Mantissa;
         let lanes_come_from_operands =
             instance == scalar || op.info().operands().contains(&ValueType::T);
-        let ty = ty.filter(|&ty| op.info().takes(ty) && is_exact && lanes_come_from_operands);
+        let ty = ty.filter(|&ty| op.info().takes(ty) && lanes_come_from_operands);
         let ty = ty.ok_or_else(|| self.unsupported_on(intrinsic.name(), instance))?;
         let members = self.map_lanes(arguments, |this, lane| {
             let lane = this.widen_shorts(arguments, lane);
@@ -256,6 +280,9 @@ impl Lowerer<'_> {
         if let Some(members) = self.integer_intrinsic(intrinsic, result, arguments)? {
             return Ok(members);
         }
+        if let Some(members) = self.miscellaneous(intrinsic, result, arguments)? {
+            return Ok(members);
+        }
         if let Some(members) = self.scoped_access(intrinsic, result, arguments)? {
             return Ok(members);
         }
@@ -267,12 +294,15 @@ impl Lowerer<'_> {
                 self.build.sequence(gfxc_sync::barrier(&self.properties.target));
                 Ok(Members::new())
             }
-            Memcpy | Memmove | Memset => {
+            Memcpy | MemcpyInline | Memmove | Memset | MemsetInline => {
                 let types = &self.module.types;
                 let [to, from, length] = [0, 1, 2]
                     .map(|at| arguments.get(at).map_or(Type::VOID, |&it| self.type_of(it)));
-                let source_fits =
-                    if intrinsic == Memset { from == Type::I8 } else { types.is_pointer(from) };
+                let source_fits = if matches!(intrinsic, Memset | MemsetInline) {
+                    from == Type::I8
+                } else {
+                    types.is_pointer(from)
+                };
                 let fits = result == Type::VOID
                     && types.is_pointer(to)
                     && source_fits

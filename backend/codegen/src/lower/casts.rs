@@ -1,6 +1,6 @@
 //! Conversions between types.
 
-use gfxc_ir::address_space::{CONSTANT, FLAT, GLOBAL, LOCAL, PRIVATE};
+use gfxc_ir::address_space::{CONSTANT, CONSTANT_32BIT, FLAT, GLOBAL, LOCAL, PRIVATE};
 use gfxc_ir::{CastOp, Result, Type, Value};
 use gfxc_targets::select::{IrOp, ValueType};
 
@@ -63,14 +63,13 @@ impl Lowerer<'_> {
                 })
             }
             _ => {
-                let (from, to) =
-                    (self.integer(from, op.keyword())?, self.integer(to, op.keyword())?);
+                let (from, to) = (self.width_of(from)?, self.width_of(to)?);
                 Some(self.resize(value, from.bits, to.bits, signed))
             }
         })
     }
 
-    fn convert_float(&mut self, value: Id, from: Type, to: Type) -> Id {
+    pub(super) fn convert_float(&mut self, value: Id, from: Type, to: Type) -> Id {
         let single = match (from, to) {
             _ if from == to => return value,
             (Type::HALF, _) => self.op(IrOp::F16ToF32, ValueType::Void, [value]),
@@ -91,6 +90,12 @@ impl Lowerer<'_> {
         let types = &self.module.types;
         match (types.address_space(from)?, types.address_space(to)?) {
             (FLAT | GLOBAL | CONSTANT, FLAT | GLOBAL | CONSTANT) => Some(value),
+            (FLAT | GLOBAL | CONSTANT, CONSTANT_32BIT) => Some(self.build.extract(value, 0)),
+            (CONSTANT_32BIT, FLAT | GLOBAL | CONSTANT) => {
+                let high =
+                    self.module.attribute_text(self.function, "amdgpu-32bit-address-high-bits");
+                high.is_none().then(|| self.resize(value, 32, 64, false))
+            }
             (FLAT, segment @ (LOCAL | PRIVATE)) => {
                 let is_real = self.op_with(IrOp::Ne, ValueType::I64, value, 0);
                 let op = if segment == LOCAL { IrOp::Lo } else { IrOp::FlatToPrivate };

@@ -35,6 +35,16 @@ impl Lowerer<'_> {
             AmdgcnWorkgroupIdX => (self.workgroup_id(0), int),
             AmdgcnWorkgroupIdY => (self.workgroup_id(1), int),
             AmdgcnWorkgroupIdZ => (self.workgroup_id(2), int),
+            AmdgcnClusterIdX => (self.entry_value(WORKGROUP_IDS[0][0]), int),
+            AmdgcnClusterIdY => (self.entry_value(WORKGROUP_IDS[1][0]), int),
+            AmdgcnClusterIdZ => (self.entry_value(WORKGROUP_IDS[2][0]), int),
+            AmdgcnClusterWorkgroupIdX => (self.entry_value(WORKGROUP_IDS[0][1]), int),
+            AmdgcnClusterWorkgroupIdY => (self.entry_value(WORKGROUP_IDS[1][1]), int),
+            AmdgcnClusterWorkgroupIdZ => (self.entry_value(WORKGROUP_IDS[2][1]), int),
+            AmdgcnClusterWorkgroupMaxIdX => (self.entry_value(WORKGROUP_IDS[0][2]), int),
+            AmdgcnClusterWorkgroupMaxIdY => (self.entry_value(WORKGROUP_IDS[1][2]), int),
+            AmdgcnClusterWorkgroupMaxIdZ => (self.entry_value(WORKGROUP_IDS[2][2]), int),
+            AmdgcnClusterWorkgroupMaxFlatId => (self.last_in_cluster(), int),
             AmdgcnWaveId => (self.entry_value(EntryValue::WaveId), int),
             AmdgcnWavefrontsize => (self.build.dword(self.properties.target.wave_size()), int),
             AmdgcnDispatchId => (self.entry_value(EntryValue::DispatchId), TypeKind::Int(64)),
@@ -80,6 +90,16 @@ impl Lowerer<'_> {
             }
             None => self.build.dword(0),
         }
+    }
+
+    fn last_in_cluster(&mut self) -> Id {
+        let mut count = self.build.dword(1);
+        for [_, _, highest] in WORKGROUP_IDS {
+            let highest = self.entry_value(highest);
+            let size = self.op_with(IrOp::Add, ValueType::I32, highest, 1);
+            count = self.op(IrOp::Mul, ValueType::I32, [count, size]);
+        }
+        self.op_with(IrOp::Sub, ValueType::I32, count, 1)
     }
 
     fn workgroup_id(&mut self, dimension: usize) -> Id {

@@ -6,7 +6,7 @@ use gfxc_targets::select::{Intrinsic, IrOp, ValueType};
 use super::Lowerer;
 use super::integers::Width;
 use super::values::Members;
-use crate::graph::{Id, Size};
+use crate::graph::Id;
 
 const I32: ValueType = ValueType::I32;
 
@@ -53,7 +53,7 @@ impl Lowerer<'_> {
             }
         };
         self.check_signature(intrinsic, arguments, expected, result_fits && same_lanes(ty))?;
-        let width = self.integer(ty, intrinsic.name())?;
+        let width = self.width_of(ty)?;
         if width.bits == 1 {
             return self
                 .map_lanes(arguments, |this, lane| this.mask_lane(intrinsic, lane))
@@ -72,7 +72,7 @@ impl Lowerer<'_> {
             members.extend(flags);
             return Ok(Some(members));
         }
-        let result = self.integer(result, intrinsic.name())?;
+        let result = self.width_of(result)?;
         self.map_lanes(
             arguments,
             |this, lane| Ok(this.integer_lane(intrinsic, width, result, lane)),
@@ -87,7 +87,11 @@ impl Lowerer<'_> {
             Fshr => lane[1],
             Ctlz | Cttz => self.op_with(IrOp::Xor, ValueType::I1, lane[0], 1),
             Umin | Smax => self.op(IrOp::And, ValueType::I1, [lane[0], lane[1]]),
-            Umax | Smin | UaddSat => self.op(IrOp::Or, ValueType::I1, [lane[0], lane[1]]),
+            Umax | Smin | UaddSat | SaddSat => self.op(IrOp::Or, ValueType::I1, [lane[0], lane[1]]),
+            UsubSat | SsubSat => {
+                let keeps = self.op_with(IrOp::Xor, ValueType::I1, lane[1], 1);
+                self.op(IrOp::And, ValueType::I1, [lane[0], keeps])
+            }
             _ => return Err(self.unsupported_on(intrinsic.name(), Type::I1)),
         })
     }
@@ -100,16 +104,16 @@ impl Lowerer<'_> {
         lane: &[Id],
     ) -> Id {
         use Intrinsic::*;
-        let (ty, a, b) = (width.ty, lane[0], lane[lane.len().min(2) - 1]);
-        let spare = u64::from(width.room() - width.bits);
-        let zero = self.build.constant(Size::of(ty), 0);
+        let (a, b) = (lane[0], lane[lane.len().min(2) - 1]);
+        let spare = u128::from(width.room() - width.bits);
+        let zero = self.int(width, 0);
         match intrinsic {
             Smin => self.on_filled(IrOp::Smin, width, true, a, b),
             Smax => self.on_filled(IrOp::Smax, width, true, a, b),
             Umin => self.on_filled(IrOp::Umin, width, false, a, b),
             Umax => self.on_filled(IrOp::Umax, width, false, a, b),
             Abs => {
-                let negated = self.op(IrOp::Sub, ty, [zero, a]);
+                let negated = self.compute(IrOp::Sub, width, [zero, a]);
                 self.on_filled(IrOp::Smax, width, true, a, negated)
             }
             Scmp | Ucmp => {
@@ -126,8 +130,8 @@ impl Lowerer<'_> {
                 self.resize(count, 32, width.bits, false)
             }
             Bitreverse => {
-                let reversed = self.op(IrOp::ReverseBits, ty, [a]);
-                self.op_with(IrOp::Lshr, ty, reversed, spare)
+                let reversed = self.compute(IrOp::ReverseBits, width, [a]);
+                self.compute_with(IrOp::Lshr, width, reversed, spare)
             }
             Bswap => {
                 const REVERSED_BYTES: u32 = 0x0001_0203;
@@ -137,7 +141,7 @@ impl Lowerer<'_> {
                     .map(|x| self.op(IrOp::PermuteBytes, ValueType::Void, [x, x, order]))
                     .collect();
                 let swapped = self.build.tuple(&dwords);
-                self.op_with(IrOp::Lshr, ty, swapped, spare)
+                self.compute_with(IrOp::Lshr, width, swapped, spare)
             }
             Fshl | Fshr => self.funnel_shift(intrinsic == Fshl, width, a, b, lane[2]),
             UaddSat | UsubSat => {
@@ -148,7 +152,7 @@ impl Lowerer<'_> {
                     a,
                     b,
                 );
-                let limit = self.build.constant(Size::of(ty), if adds { u64::MAX } else { 0 });
+                let limit = self.int(width, if adds { u128::MAX } else { 0 });
                 self.choose(wrapped, limit, value)
             }
             _ => {
@@ -156,8 +160,8 @@ impl Lowerer<'_> {
                     if intrinsic == SaddSat { SaddWithOverflow } else { SsubWithOverflow };
                 let (value, wrapped) = self.with_overflow(checked, width, a, b);
                 let signed = self.filled(a, width, true);
-                let sign = self.op_with(IrOp::Ashr, ty, signed, (width.room() - 1).into());
-                let limit = self.op_with(IrOp::Xor, ty, sign, width.all_ones() >> 1);
+                let sign = self.compute_with(IrOp::Ashr, width, signed, (width.room() - 1).into());
+                let limit = self.compute_with(IrOp::Xor, width, sign, width.all_ones() >> 1);
                 self.choose(wrapped, limit, value)
             }
         }
@@ -165,24 +169,23 @@ impl Lowerer<'_> {
 
     pub(super) fn on_filled(&mut self, op: IrOp, width: Width, signed: bool, a: Id, b: Id) -> Id {
         let operands = [self.filled(a, width, signed), self.filled(b, width, signed)];
-        self.op(op, width.ty, operands)
+        self.compute(op, width, operands)
     }
 
     fn count(&mut self, intrinsic: Intrinsic, width: Width, value: Id) -> Id {
         if intrinsic == Intrinsic::Cttz {
-            let stopped = self.op_with(IrOp::Or, width.ty, value, !width.all_ones());
-            return self.op(IrOp::TrailingZeros, width.ty, [stopped]);
+            let stopped = self.compute_with(IrOp::Or, width, value, !width.all_ones());
+            return self.compute(IrOp::TrailingZeros, width, [stopped]);
         }
         let value = self.filled(value, width, false);
         if intrinsic == Intrinsic::Ctpop {
-            return self.op(IrOp::CountOnes, width.ty, [value]);
+            return self.compute(IrOp::CountOnes, width, [value]);
         }
-        let zeros = self.op(IrOp::LeadingZeros, width.ty, [value]);
+        let zeros = self.compute(IrOp::LeadingZeros, width, [value]);
         self.op_with(IrOp::Sub, I32, zeros, (width.room() - width.bits).into())
     }
 
     fn funnel_shift(&mut self, left: bool, width: Width, high: Id, low: Id, amount: Id) -> Id {
-        let ty = width.ty;
         let amount = self.filled(amount, width, false);
         if let (32, known) =
             (width.bits, self.build.graph.constant(amount).map(|amount| amount % 32))
@@ -193,17 +196,19 @@ impl Lowerer<'_> {
                 .map_or(amount, |amount| self.build.dword(32 - amount as u32));
             return self.op(IrOp::FunnelShift, ValueType::Void, [high, low, amount]);
         }
-        let amount = self.op_with(IrOp::Urem, ty, amount, width.bits.into());
-        let amount = self.build.extract(amount, 0);
+        let amount = self.modulo_width(amount, width);
         let last = self.build.dword(width.bits - 1);
         let rest = self.op(IrOp::Sub, I32, [last, amount]);
         let low = self.filled(low, width, false);
         // The other side moves by one first, since it must not move by its whole width at once.
-        let high = self.op_with(IrOp::Shl, ty, high, (!left).into());
-        let low = self.op_with(IrOp::Lshr, ty, low, left.into());
+        let high = self.compute_with(IrOp::Shl, width, high, (!left).into());
+        let low = self.compute_with(IrOp::Lshr, width, low, left.into());
         let (up, down) = if left { (amount, rest) } else { (rest, amount) };
-        let parts = [self.op(IrOp::Shl, ty, [high, up]), self.op(IrOp::Lshr, ty, [low, down])];
-        self.op(IrOp::Or, ty, parts)
+        let parts = [
+            self.compute(IrOp::Shl, width, [high, up]),
+            self.compute(IrOp::Lshr, width, [low, down]),
+        ];
+        self.compute(IrOp::Or, width, parts)
     }
 
     fn with_overflow(&mut self, intrinsic: Intrinsic, width: Width, a: Id, b: Id) -> (Id, Id) {
@@ -213,19 +218,19 @@ impl Lowerer<'_> {
             UmulWithOverflow => IrOp::Mul,
             _ => IrOp::Sub,
         };
-        let value = self.op(op, width.ty, [a, b]);
+        let value = self.compute(op, width, [a, b]);
         let wrapped = match intrinsic {
             UaddWithOverflow => self.compare(IntPredicate::Ult, width, value, a),
             UsubWithOverflow => self.compare(IntPredicate::Ult, width, a, b),
             UmulWithOverflow => {
                 let raised =
-                    self.op_with(IrOp::Shl, width.ty, a, (width.room() - width.bits).into());
+                    self.compute_with(IrOp::Shl, width, a, (width.room() - width.bits).into());
                 let b = self.filled(b, width, false);
-                let lost = self.op(IrOp::UmulHi, width.ty, [raised, b]);
-                self.op_with(IrOp::Ne, width.ty, lost, 0)
+                let lost = self.compute(IrOp::UmulHi, width, [raised, b]);
+                self.compute_with(IrOp::Ne, width, lost, 0)
             }
             _ => {
-                let zero = self.build.constant(Size::of(width.ty), 0);
+                let zero = self.int(width, 0);
                 let lowers = if op == IrOp::Add { IntPredicate::Slt } else { IntPredicate::Sgt };
                 let tests = [
                     self.compare(lowers, width, b, zero),

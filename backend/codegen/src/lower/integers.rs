@@ -1,4 +1,4 @@
-//! Integer arithmetic and comparisons, at any width up to 64 bits.
+//! Integer arithmetic and comparisons, at any width.
 
 use gfxc_ir::{BinaryOp, IntPredicate, Result, Type, Value};
 use gfxc_targets::select::{IrOp, ValueType};
@@ -7,7 +7,7 @@ use super::Lowerer;
 use super::values::Members;
 use crate::graph::{Id, Size};
 
-/// The width of an integer, and the type that it is computed in.
+/// The width of an integer, and the type that it is computed in: two of those, if it is wide.
 #[derive(Clone, Copy)]
 pub struct Width {
     pub bits: u32,
@@ -21,16 +21,54 @@ impl Width {
 
     /// The width of the type that it is computed in.
     pub fn room(self) -> u32 {
-        Size::of(self.ty).bits()
+        Size::of(self.ty).bits() << u32::from(self.is_wide())
     }
 
-    pub fn all_ones(self) -> u64 {
-        u64::MAX >> (64 - self.bits)
+    pub fn is_wide(self) -> bool {
+        self.bits > 64
+    }
+
+    pub fn all_ones(self) -> u128 {
+        u128::MAX >> (128 - self.bits)
     }
 }
 
 impl Lowerer<'_> {
     /// The width of an integer or pointer, or of a vector's lanes.
+    pub(super) fn width_of(&self, ty: Type) -> Result<Width> {
+        let types = &self.module.types;
+        match types.bits(types.scalar(ty)) {
+            bits @ 1..=128 => Ok(Width::new(bits as u32)),
+            _ => Err(self.unsupported(format_args!("arithmetic on `{}`", types.display(ty)))),
+        }
+    }
+
+    /// An operation at the type that an integer is computed in.
+    pub(super) fn compute<const N: usize>(
+        &mut self,
+        op: IrOp,
+        width: Width,
+        operands: [Id; N],
+    ) -> Id {
+        if width.is_wide() {
+            self.wide_operation(op, &operands)
+        } else {
+            self.op(op, width.ty, operands)
+        }
+    }
+
+    /// The same, with a constant as its second operand.
+    pub(super) fn compute_with(&mut self, op: IrOp, width: Width, value: Id, bits: u128) -> Id {
+        let is_shift = op.info().operands()[1] == ValueType::I32;
+        let constant = if is_shift { self.build.dword(bits as u32) } else { self.int(width, bits) };
+        self.compute(op, width, [value, constant])
+    }
+
+    pub(super) fn int(&mut self, width: Width, bits: u128) -> Id {
+        self.number(Size::Dwords((width.room() / 32) as u8), bits)
+    }
+
+    /// The same as `width_of`, for an operation that takes at most 64 bits.
     pub(super) fn integer(&self, ty: Type, operation: &str) -> Result<Width> {
         let types = &self.module.types;
         match types.bits(types.scalar(ty)) {
@@ -44,6 +82,9 @@ impl Lowerer<'_> {
         let (source, result) = (Width::new(from), Width::new(to));
         if from == to {
             return value;
+        }
+        if from.max(to) > 64 {
+            return self.resize_wide(value, from, to, signed);
         }
         if to == 1 {
             let low = self.build.extract(value, 0);
@@ -65,7 +106,7 @@ impl Lowerer<'_> {
             let raised = self.op_with(IrOp::Shl, source.ty, value, spare);
             self.op_with(IrOp::Ashr, source.ty, raised, spare)
         } else {
-            self.op_with(IrOp::And, source.ty, value, source.all_ones())
+            self.op_with(IrOp::And, source.ty, value, source.all_ones() as u64)
         };
         if result.ty == source.ty {
             return filled;
@@ -89,7 +130,8 @@ impl Lowerer<'_> {
         ty: Type,
         operands: &[Value],
     ) -> Result<Members> {
-        let width = self.integer(ty, op.keyword())?;
+        // Wide divisions have become loops.
+        let width = self.width_of(ty)?;
         // How the operands are extended, if the bits above them matter.
         let (op, signed) = match op {
             BinaryOp::Add => (IrOp::Add, None),
@@ -125,7 +167,7 @@ impl Lowerer<'_> {
                     this.build.extract(b, 0)
                 };
             }
-            let result = this.op(op, width.ty, [a, b]);
+            let result = this.compute(op, width, [a, b]);
             Ok(this.resize(result, width.room(), width.bits, false))
         })
     }
@@ -135,7 +177,7 @@ impl Lowerer<'_> {
         predicate: IntPredicate,
         operands: &[Value],
     ) -> Result<Members> {
-        let width = self.integer(self.type_of(operands[0]), "icmp")?;
+        let width = self.width_of(self.type_of(operands[0]))?;
         self.map_lanes(operands, |this, lane| Ok(this.compare(predicate, width, lane[0], lane[1])))
     }
 
@@ -157,6 +199,6 @@ impl Lowerer<'_> {
             return self.op_with(IrOp::Xor, ValueType::I1, differ, (op == IrOp::Eq).into());
         }
         let operands = [self.filled(a, width, signed), self.filled(b, width, signed)];
-        self.op(op, width.ty, operands)
+        self.compute(op, width, operands)
     }
 }

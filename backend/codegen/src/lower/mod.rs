@@ -1,7 +1,7 @@
 //! Lowers one function's IR to the graph of scalar operations.
 //!
 //! An IR value becomes a list of members: one node for each scalar in it. An integer of up to 32
-//! bits, or of up to 64, is held in one or two dwords whose remaining bits are unspecified.
+//! bits, 64 or 128, is held in one, two or four dwords whose remaining bits are unspecified.
 
 mod address;
 mod assembly;
@@ -22,6 +22,7 @@ mod invoke;
 mod lanes;
 mod memory;
 mod memory_calls;
+mod miscellany;
 mod ranges;
 mod reductions;
 mod signature;
@@ -30,6 +31,7 @@ mod transfers;
 mod values;
 mod waterfall;
 mod wide;
+mod wide_integers;
 
 use gfxc_ir::{Block, Error, Function, InstId, Module, Op, Result, Type};
 use gfxc_mc::object::Argument;
@@ -79,6 +81,8 @@ struct Lowerer<'a> {
     is_read_only: Vec<bool>,
     /// By phi and predecessor.
     incoming: FxHashMap<(InstId, Block), gfxc_ir::Value>,
+    /// By the name in a call.
+    intrinsics: FxHashMap<gfxc_ir::Symbol, Option<gfxc_targets::select::Intrinsic>>,
     arguments: Vec<Argument>,
     reads_hidden_arguments: bool,
     scratch_bytes: u32,
@@ -110,6 +114,7 @@ pub fn lower(
         use_counts: vec![0; function.insts.len()],
         is_read_only: ranges::read_only_pointers(function),
         incoming: FxHashMap::default(),
+        intrinsics: FxHashMap::default(),
         arguments: Vec::new(),
         reads_hidden_arguments: false,
         scratch_bytes: 0,

@@ -30,6 +30,8 @@ impl Lowerer<'_> {
             VectorReduceFmul => (IrOp::Fmul, None, None),
             VectorReduceFmin => (IrOp::Fmin, None, None),
             VectorReduceFmax => (IrOp::Fmax, None, None),
+            VectorReduceFminimum => (IrOp::Fminimum, None, None),
+            VectorReduceFmaximum => (IrOp::Fmaximum, None, None),
             ExperimentalCttzElts => return self.first_nonzero_lane(result, arguments).map(Some),
             _ => return Ok(None),
         };
@@ -50,12 +52,12 @@ impl Lowerer<'_> {
         if has_start {
             lanes.extend(self.value(arguments[1])?);
         }
-        let width = self.integer(result, intrinsic.name())?;
+        let width = self.width_of(result)?;
         let step = |so_far, &lane| match (on_masks, signed) {
             (None, _) => self.float_lane(op, result, &[so_far, lane]),
             (Some(op), _) if width.bits == 1 => Ok(self.op(op, ValueType::I1, [so_far, lane])),
             (_, Some(signed)) => Ok(self.on_filled(op, width, signed, so_far, lane)),
-            (_, None) => Ok(self.op(op, width.ty, [so_far, lane])),
+            (_, None) => Ok(self.compute(op, width, [so_far, lane])),
         };
         lanes[1..].iter().try_fold(lanes[0], step).map(Some)
     }

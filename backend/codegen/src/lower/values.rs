@@ -98,12 +98,13 @@ impl Lowerer<'_> {
         let types = &self.module.types;
         match types.bits(types.scalar(ty)) {
             1 => Ok(Size::Mask),
-            bits @ (2..=64 | 96 | 128 | 160) => Ok(Size::Dwords(bits.div_ceil(32) as u8)),
+            65..=128 => Ok(Size::Dwords(4)),
+            bits @ (2..=64 | 160) => Ok(Size::Dwords(bits.div_ceil(32) as u8)),
             _ => Err(self.unsupported(format_args!("the type `{}`", types.display(ty)))),
         }
     }
 
-    fn number(&mut self, size: Size, bits: u128) -> Id {
+    pub(super) fn number(&mut self, size: Size, bits: u128) -> Id {
         match size {
             Size::Dwords(count @ 3..) => {
                 let dwords: Members = (0..count)
@@ -184,8 +185,7 @@ impl Lowerer<'_> {
 
     /// For each lane, whether a variable index names it.
     fn lane_tests(&mut self, index: Value, lanes: usize) -> Result<Members> {
-        let (width, index) =
-            (self.integer(self.type_of(index), "a vector index")?, self.scalar(index)?);
+        let (width, index) = (self.width_of(self.type_of(index))?, self.scalar(index)?);
         let index = self.resize(index, width.bits, 32, false);
         Ok((0..lanes as u64)
             .map(|lane| self.op_with(IrOp::Eq, ValueType::I32, index, lane))

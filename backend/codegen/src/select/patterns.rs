@@ -105,6 +105,20 @@ impl select::Selector for Selector<'_> {
         self.join(halves.into_iter()).into()
     }
 
+    fn set_register(&mut self, register: Source, value: Source) -> Source {
+        match register.what {
+            What::Special(file) => {
+                self.instruction_to(
+                    Destination::Special(file),
+                    gfxc_targets::isa::Op::SMovB32,
+                    &[value],
+                );
+            }
+            _ => self.fail("a pattern can only `set` a special register".to_owned()),
+        }
+        register
+    }
+
     fn emit(&mut self, request: Request<Source>) -> [Source; 2] {
         self.emit(request, Destination::Fresh)
     }

@@ -89,6 +89,14 @@ impl Constants {
         })
     }
 
+    /// The names in address constants. Changing one may leave two equal constants, which does no harm.
+    pub(crate) fn addresses_mut(&mut self) -> impl Iterator<Item = &mut Symbol> {
+        self.entries.iter_mut().filter_map(|constant| match &mut constant.kind {
+            ConstKind::Address(name) => Some(name),
+            _ => None,
+        })
+    }
+
     /// Truncates `value` to the integer type `ty`.
     pub fn int(&mut self, types: &Types, ty: Type, value: u128) -> Const {
         const SMALL: usize = 128;

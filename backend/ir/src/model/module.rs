@@ -18,6 +18,9 @@ pub struct Module {
     pub(crate) call_attributes: Vec<ParamAttributes>,
     /// By symbol.
     pub(crate) definitions: Vec<Option<Definition>>,
+    /// The offset and the name of each function that the text defines.
+    pub(crate) starts: Vec<(u32, Symbol)>,
+    pub(crate) resolved: crate::passes::Resolved,
 }
 
 #[derive(Clone, Debug)]
@@ -74,6 +77,8 @@ impl Default for Module {
             named_metadata: Vec::new(),
             call_attributes: vec![ParamAttributes::default()],
             definitions: Vec::new(),
+            starts: Vec::new(),
+            resolved: Default::default(),
         }
     }
 }
@@ -82,6 +87,12 @@ impl Module {
     /// Always present for the name in a [`ConstKind::Address`] or [`Callee::Direct`] that is in use.
     pub fn definition(&self, name: Symbol) -> Option<Definition> {
         *self.definitions.get(name.index())?
+    }
+
+    /// The function whose text holds an instruction, which may since have been inlined.
+    pub fn function_at(&self, offset: u32) -> Symbol {
+        let before = &self.starts[..self.starts.partition_point(|start| start.0 <= offset)];
+        before.last().map_or(Symbol::EMPTY, |start| start.1)
     }
 
     /// A function attribute by name: `amdgpu-flat-work-group-size`, `noinline`.

@@ -5,7 +5,7 @@ use super::attributes::AttributeList;
 use super::cursor::{Name, decimal};
 use crate::*;
 
-/// Another name under which a function is called, as C++ constructors have.
+/// Another name for a function or a variable, as C++ constructors have.
 pub struct Alias {
     name: Symbol,
     target: Symbol,
@@ -70,18 +70,15 @@ impl<'a> Parser<'a> {
         Ok(())
     }
 
-    /// Makes the calls to aliases go to their targets.
+    /// Makes the uses of aliases refer to their targets.
     pub(super) fn resolve_aliases(&mut self) -> Result<()> {
         if self.aliases.is_empty() {
             return Ok(());
         }
         let mut targets = vec![None; self.module.symbols.count()];
         for &Alias { name, target, offset } in &self.aliases {
-            if !matches!(self.module.definition(target), Some(Definition::Function(_))) {
-                return Err(Error::new(
-                    offset,
-                    "an `alias` of anything but a function is not supported",
-                ));
+            if self.module.definition(target).is_none() {
+                return Err(Error::new(offset, "an `alias` must name a function or a variable"));
             }
             if targets[name.index()].replace(target).is_some()
                 || self.module.definition(name).is_some()
@@ -96,6 +93,10 @@ impl<'a> Parser<'a> {
             if let Op::Call { callee: Callee::Direct(name), .. } = &mut inst.op {
                 *name = targets[name.index()].unwrap_or(*name);
             }
+        }
+        let names = self.addresses.iter_mut().map(|address| &mut address.0);
+        for name in names.chain(self.module.constants.addresses_mut()) {
+            *name = targets[name.index()].unwrap_or(*name);
         }
         Ok(())
     }
@@ -287,12 +288,6 @@ impl<'a> Parser<'a> {
                     self.module.globals[index as usize].address_space
                 }
                 Some(Definition::Function(_)) => address_space::FLAT,
-                None if self.aliases.iter().any(|alias| alias.name == name) => {
-                    return Err(Error::new(
-                        offset,
-                        "taking the address of an `alias` is not supported",
-                    ));
-                }
                 None => {
                     return Err(Error::new(
                         offset,

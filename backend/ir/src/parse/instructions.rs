@@ -229,7 +229,7 @@ impl Parser<'_> {
     fn call(&mut self) -> Result<(Op, Type)> {
         self.calling_convention()?;
         self.param_attributes()?;
-        self.address_space()?;
+        let space = self.address_space()?.unwrap_or(address_space::FLAT);
         let ty = self.result_type()?;
         let mut pointer = None;
         let callee = if self.cursor.peek() == b'@' {
@@ -242,18 +242,26 @@ impl Parser<'_> {
         } else if self.cursor.eat_word("asm") {
             self.inline_asm()?
         } else {
-            pointer = Some(self.value(Type::PTR)?);
+            // clang calls virtual functions through global pointers.
+            if address_space::pointer_bits(space) != 64 {
+                return Err(self.cursor.error(format!("no function is in address space {space}")));
+            }
+            let ty = self.module.types.pointer(space);
+            pointer = Some(self.value(ty)?);
             Callee::Indirect
         };
         let attributes = self.arguments()?;
         self.body.function.operands.extend(pointer);
         self.skip_call_attributes()?;
         if self.cursor.peek() == b'[' {
-            if !matches!(callee, Callee::Intrinsic(name) if &self.module.symbols[name] == "llvm.assume")
-            {
-                return Err(self.cursor.error("operand bundles are not supported"));
+            let start = self.cursor;
+            let bundles = self.cursor.skip_brackets(b'[', b']')?.trim_ascii();
+            // Control flow is never restructured in a way that a convergence token would forbid.
+            let is_hint = (bundles.starts_with(b"\"convergencectrl\"") && !bundles.contains(&b','))
+                || matches!(callee, Callee::Intrinsic(name) if &self.module.symbols[name] == "llvm.assume");
+            if !is_hint {
+                return Err(start.error("operand bundles are not supported"));
             }
-            self.cursor.skip_brackets(b'[', b']')?;
         }
         Ok((Op::Call { callee, attributes }, ty))
     }

@@ -36,27 +36,19 @@ pub fn parse(text: &[u8]) -> Result<Module> {
             "LLVM bitcode is not supported: convert it to text with `llvm-dis`",
         ));
     }
-    let mut parser = Parser {
-        cursor: Cursor::new(text),
-        module: Module::default(),
-        depth: 0,
-        body: body::Body::default(),
-        known_types: types::KnownTypes::default(),
-        groups: attributes::Groups::default(),
-        numbered_metadata: NameTable::default(),
-        undefined_metadata: FxHashMap::default(),
-        addresses: Vec::new(),
-        aliases: Vec::new(),
-    };
-    while !parser.cursor.at_end() {
-        parser.top_level_item()?;
-    }
-    parser.check_addresses()?;
-    parser.resolve_aliases()?;
-    parser.check_metadata_defined()?;
-    parser.apply_attribute_groups()?;
-    verify(&parser.module)?;
-    Ok(parser.module)
+    let mut parser = Parser::new(Module::default(), text);
+    parser.items()?;
+    let module = parser.finish()?;
+    verify(&module)?;
+    Ok(module)
+}
+
+/// Adds function definitions that stand alone to a module, and does not verify them.
+pub(crate) fn append(module: &mut Module, text: &[u8]) -> Result<()> {
+    let mut parser = Parser::new(std::mem::take(module), text);
+    let outcome = parser.items();
+    *module = parser.module;
+    outcome
 }
 
 struct Parser<'a> {
@@ -76,6 +68,39 @@ struct Parser<'a> {
 }
 
 impl<'a> Parser<'a> {
+    fn new(module: Module, text: &'a [u8]) -> Parser<'a> {
+        Parser {
+            cursor: Cursor::new(text),
+            module,
+            depth: 0,
+            body: body::Body::default(),
+            known_types: types::KnownTypes::default(),
+            groups: attributes::Groups::default(),
+            numbered_metadata: NameTable::default(),
+            undefined_metadata: FxHashMap::default(),
+            addresses: Vec::new(),
+            aliases: Vec::new(),
+        }
+    }
+
+    fn items(&mut self) -> Result<()> {
+        while !self.cursor.at_end() {
+            self.top_level_item()?;
+        }
+        Ok(())
+    }
+
+    /// Settles what could refer forward.
+    fn finish(mut self) -> Result<Module> {
+        self.resolve_aliases()?;
+        self.check_addresses()?;
+        self.check_metadata_defined()?;
+        self.apply_attribute_groups()?;
+        let definitions = self.module.functions.iter().filter(|function| function.is_defined());
+        self.module.starts = definitions.map(|function| (function.offset, function.name)).collect();
+        Ok(self.module)
+    }
+
     fn top_level_item(&mut self) -> Result<()> {
         match self.cursor.peek() {
             b'!' => return self.metadata_definition(),

@@ -4,11 +4,12 @@
 //! then retyped. A use that needs the flat pointer gets a cast back. As in LLVM, the flat pointers that
 //! come from the host, as arguments of a kernel or out of constant memory, point to global memory.
 
+use super::intrinsics::{Intrinsics, Known};
 use crate::address_space::{CONSTANT, FLAT, GLOBAL, LOCAL, PRIVATE};
 use crate::edit::{Builder, Replacements};
 use crate::*;
 
-pub fn infer(module: &mut Module, function: &mut Function) {
+pub fn infer(module: &mut Module, function: &mut Function, intrinsics: &Intrinsics) {
     if !function.insts.iter().any(|inst| inst.ty == Type::PTR) {
         return;
     }
@@ -32,7 +33,12 @@ pub fn infer(module: &mut Module, function: &mut Function) {
             op if op.access().is_some() && position == 0 => {
                 space.filter(|&space| space != CONSTANT)
             }
-            _ => None,
+            _ => match intrinsics.recognise(builder.module, builder.function, user) {
+                Some(Known::Copy | Known::Fill) => {
+                    space.filter(|&space| space != CONSTANT || position > 0)
+                }
+                _ => None,
+            },
         };
         let ty = builder.module.types.pointer(wanted.unwrap_or(FLAT));
         convert(builder, operand, ty)

@@ -1,5 +1,6 @@
 //! The direct calls between defined functions, and the order in which to visit them.
 
+use crate::cfg::Cycles;
 use crate::*;
 
 /// The index of the function that an instruction calls, if the module defines it.
@@ -24,49 +25,8 @@ impl CallGraph {
             let insts = function.placed().map(|id| &function[id]);
             insts.filter_map(|inst| Some((defined_callee(module, inst)?, inst.offset))).collect()
         };
-        let mut graph = CallGraph {
-            calls: module.functions.iter().map(calls_in).collect(),
-            bottom_up: Vec::new(),
-            is_recursive: vec![false; module.functions.len()],
-        };
-        graph.find_cycles();
-        graph
-    }
-
-    /// Tarjan's algorithm, with a stack of its own.
-    fn find_cycles(&mut self) {
-        const UNSEEN: usize = 0;
-        const FINISHED: usize = usize::MAX;
-        // By function: the lowest height of `open` that it is known to reach.
-        let mut lowest = vec![UNSEEN; self.calls.len()];
-        let (mut open, mut path) = (Vec::new(), Vec::new());
-        for root in 0..self.calls.len() {
-            let mut entering = Some(root).filter(|&root| lowest[root] == UNSEEN);
-            loop {
-                if let Some(function) = entering.take() {
-                    open.push(function);
-                    lowest[function] = open.len();
-                    path.push((function, open.len(), 0));
-                }
-                let Some(&mut (function, height, ref mut next)) = path.last_mut() else { break };
-                match self.calls[function].get(*next) {
-                    Some(&(callee, _)) if lowest[callee] == UNSEEN => entering = Some(callee),
-                    Some(&(callee, _)) => {
-                        self.is_recursive[function] |= lowest[callee] != FINISHED;
-                        lowest[function] = lowest[function].min(lowest[callee]);
-                        *next += 1;
-                    }
-                    None => {
-                        path.pop();
-                        if lowest[function] == height {
-                            for member in open.drain(height - 1..) {
-                                lowest[member] = FINISHED;
-                                self.bottom_up.push(member);
-                            }
-                        }
-                    }
-                }
-            }
-        }
+        let calls: Vec<Vec<_>> = module.functions.iter().map(calls_in).collect();
+        let cycles = Cycles::find(calls.len(), |caller, at| Some(calls[caller].get(at)?.0));
+        CallGraph { calls, bottom_up: cycles.bottom_up, is_recursive: cycles.is_cyclic }
     }
 }

@@ -4,7 +4,7 @@ use crate::*;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Known {
-    /// Has no effect and no result.
+    /// Has no effect, and no result but a token for operand bundles, which are not kept.
     Hint,
     /// Gives its first argument.
     Identity,
@@ -14,13 +14,23 @@ pub enum Known {
     Fill,
 }
 
-const STEMS: [(&str, Known); 11] = [
+const STEMS: &[(&str, Known)] = &[
     ("dbg", Known::Hint),
     ("lifetime", Known::Hint),
     ("assume", Known::Hint),
     ("donothing", Known::Hint),
     ("fake.use", Known::Hint),
     ("experimental.noalias.scope.decl", Known::Hint),
+    ("experimental.convergence", Known::Hint),
+    ("sideeffect", Known::Hint),
+    ("pseudoprobe", Known::Hint),
+    ("invariant.end", Known::Hint),
+    ("var.annotation", Known::Hint),
+    ("annotation", Known::Identity),
+    ("ptr.annotation", Known::Identity),
+    ("launder.invariant.group", Known::Identity),
+    ("strip.invariant.group", Known::Identity),
+    ("preserve.static.offset", Known::Identity),
     ("expect", Known::Identity),
     ("ssa.copy", Known::Identity),
     ("memcpy", Known::Copy),
@@ -59,7 +69,7 @@ impl Intrinsics {
         let type_of = |value| function.type_of(&module.constants, value);
         let is_pointer = |value| module.types.is_pointer(type_of(value));
         let suits = match (known, function[id].ty, function.operands(id)) {
-            (Known::Hint, Type::VOID, _) => true,
+            (Known::Hint, Type::VOID | Type::TOKEN, _) => true,
             (Known::Identity, ty, &[value, ..]) => type_of(value) == ty,
             (Known::Copy, Type::VOID, &[to, from, _, _]) => is_pointer(to) && is_pointer(from),
             (Known::Fill, Type::VOID, &[to, byte, _, _]) => {

@@ -10,12 +10,20 @@ pub struct Loops {
     pub innermost: Vec<Option<LoopId>>,
 }
 
+pub fn too_deep(offset: u32) -> Error {
+    Error::new(
+        offset,
+        format!("loops are nested deeper than the limit of {} levels", limits::LOOP_DEPTH),
+    )
+}
+
+/// `None` if some cycle has two entries.
 pub fn find(
     function: &Function,
     search: &Search,
     predecessors: &BlockLists,
     dominators: &Tree,
-) -> Result<Loops> {
+) -> Result<Option<Loops>> {
     let mut found = Loops { loops: Vec::new(), innermost: vec![None; function.blocks.len()] };
     // By loop: the levels of loops in it, itself included.
     let mut heights: Vec<u32> = Vec::new();
@@ -25,10 +33,8 @@ pub fn find(
         else {
             continue;
         };
-        let error =
-            |message: String| Err(Error::new(function[function.terminator(latch)].offset, message));
         if !dominators.contains(header, latch) {
-            return error("irreducible control flow is not supported: this closes a loop that has two entries".into());
+            return Ok(None);
         }
         let id = LoopId::new(found.loops.len());
         found.loops.push(Loop { header, latch, parent: None });
@@ -51,14 +57,11 @@ pub fn find(
             }
         }
         if height > limits::LOOP_DEPTH {
-            return error(format!(
-                "loops are nested deeper than the limit of {} levels",
-                limits::LOOP_DEPTH
-            ));
+            return Err(too_deep(function[function.terminator(latch)].offset));
         }
         heights.push(height);
     }
-    Ok(found)
+    Ok(Some(found))
 }
 
 impl Loops {

@@ -102,6 +102,11 @@ pub fn drop_used_lists(module: &mut Module) -> Result<()> {
     Ok(())
 }
 
+pub fn drop_functions(module: &mut Module, is_dropped: impl Fn(&Function) -> bool) {
+    let functions = module.functions.iter().map(|function| !is_dropped(function)).collect();
+    keep(module, Needed { globals: vec![true; module.globals.len()], functions });
+}
+
 fn keep(module: &mut Module, needed: Needed) {
     let mut marks = needed.globals.into_iter().chain(needed.functions);
     module.globals.retain(|_| marks.next() == Some(true));

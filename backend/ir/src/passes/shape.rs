@@ -4,12 +4,12 @@
 //! reverse post-order. So an edge that does not close a loop always goes forward. As every block of a
 //! loop reaches its latch, and every block the return, those come last in their ranges.
 
-use super::loops;
+use super::{irreducible, loops};
 use crate::cfg::{self, Search, Tree};
 use crate::*;
 
 /// Every block must be reachable, and reach the only return. No two edges may join the same blocks.
-pub fn run(function: &mut Function) -> Result<()> {
+pub fn run(module: &mut Module, function: &mut Function) -> Result<()> {
     merge_loop_edges(function);
     split_critical_edges(function);
     let predecessors = cfg::predecessors(function);
@@ -34,7 +34,10 @@ pub fn run(function: &mut Function) -> Result<()> {
         }
     });
     let dominators = Tree::dominators(&search, &predecessors);
-    let found = loops::find(function, &search, &predecessors, &dominators)?;
+    let Some(found) = loops::find(function, &search, &predecessors, &dominators)? else {
+        irreducible::run(module, function)?;
+        return run(module, function);
+    };
     let parent_of = |block: Block| {
         let dominator = dominators.parent[block.index()];
         found

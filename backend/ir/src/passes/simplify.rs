@@ -4,6 +4,7 @@
 //! Afterwards the blocks are in reverse post-order and a phi names each predecessor once. An empty
 //! loop header always stays: bypassing it could fuse two loops, and so change which lanes run together.
 
+use super::fold;
 use crate::cfg::{self, Search};
 use crate::edit::Replacements;
 use crate::*;
@@ -12,7 +13,7 @@ use crate::*;
 const MOST_ROUNDS: usize = 16;
 
 pub fn run(module: &Module, function: &mut Function) {
-    if function.blocks.len() == 1 {
+    if function.blocks.len() <= 1 {
         return;
     }
     drop_unreachable(function);
@@ -57,33 +58,28 @@ fn fold_branches(module: &Module, function: &mut Function) -> bool {
     changed
 }
 
-/// The value of a condition that is a constant or compares two. Inlining and promotion leave many of the latter.
+/// The value of a condition that a few operations make from constants. Inlining and promotion leave many.
 fn decide(module: &Module, function: &Function, condition: Value) -> Option<bool> {
-    let Some(id) = condition.as_inst() else {
-        return if module.is_undefined(condition) {
-            Some(false)
-        } else {
-            Some(module.int_of(condition)? != 0)
-        };
-    };
-    let (Op::ICmp(predicate), &[left, right]) = (function[id].op, function.operands(id)) else {
+    const DEPTH: u32 = 3;
+    let value =
+        if module.is_undefined(condition) { 0 } else { known(module, function, condition, DEPTH)? };
+    Some(value != 0)
+}
+
+fn known(module: &Module, function: &Function, value: Value, depth: u32) -> Option<u128> {
+    let Some(id) = value.as_inst() else { return module.int_of(value) };
+    let (inst, operands) = (&function[id], function.operands(id));
+    if depth == 0
+        || !module.types.is_int(inst.ty)
+        || !matches!(inst.op, Op::ICmp(_) | Op::Binary(_) | Op::Cast(_))
+    {
         return None;
-    };
-    let unsigned = module.int_of(left)?.cmp(&module.int_of(right)?);
-    let as_signed = |value: Value| module.constants.as_signed(&module.types, value.as_const()?);
-    let signed = as_signed(left)?.cmp(&as_signed(right)?);
-    Some(match predicate {
-        IntPredicate::Eq => unsigned.is_eq(),
-        IntPredicate::Ne => unsigned.is_ne(),
-        IntPredicate::Ugt => unsigned.is_gt(),
-        IntPredicate::Uge => unsigned.is_ge(),
-        IntPredicate::Ult => unsigned.is_lt(),
-        IntPredicate::Ule => unsigned.is_le(),
-        IntPredicate::Sgt => signed.is_gt(),
-        IntPredicate::Sge => signed.is_ge(),
-        IntPredicate::Slt => signed.is_lt(),
-        IntPredicate::Sle => signed.is_le(),
-    })
+    }
+    let first = known(module, function, operands[0], depth - 1)?;
+    let second = operands.get(1).and_then(|&second| known(module, function, second, depth - 1));
+    let types = [function.type_of(&module.constants, operands[0]), inst.ty];
+    let widths = types.map(|ty| module.types.bits(ty));
+    fold::evaluate(inst.op, widths, Some(first), second)
 }
 
 /// Sends edges past blocks that only jump to a block without phis, and turns branches with one target into jumps.

@@ -35,6 +35,9 @@ pub fn run(
     for id in function.placed() {
         let first = || function.operands(id)[0];
         match (function[id].op, intrinsics.recognise(module, function, id)) {
+            (_, Some(Known::Hint)) if function[id].ty == Type::TOKEN => {
+                replacements.insert(id, module.constant(Type::TOKEN, ConstKind::Zero));
+            }
             (_, Some(Known::Hint)) => replacements.remove(id),
             (_, Some(Known::Identity)) => replacements.insert(id, first()),
             (Op::Cast(CastOp::Bitcast), _)

@@ -37,7 +37,7 @@ pub fn unroll(module: &mut Module) -> Result<()> {
             replacements.apply(function);
             simplify::run(module, function);
             exits::unify(module, function);
-            shape::run(function)?;
+            shape::run(module, function)?;
         }
         Ok(())
     })

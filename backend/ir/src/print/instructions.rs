@@ -184,6 +184,11 @@ impl Printer<'_> {
             }
             Callee::Indirect => {
                 let pointer = arguments.split_off_last().ok_or(fmt::Error)?;
+                let space =
+                    module.types.address_space(self.function.type_of(&module.constants, *pointer));
+                if let Some(space @ 1..) = space {
+                    write!(f, " addrspace({space})")?;
+                }
                 write!(f, " {result} {}", self.value(*pointer))?;
             }
             Callee::Asm(index) => {

@@ -6,7 +6,6 @@ mod instructions;
 mod values;
 
 use crate::*;
-use rustc_hash::FxHashSet;
 use std::fmt::{self, Display, Formatter};
 use values::{list, show};
 
@@ -111,25 +110,28 @@ impl Module {
         })
     }
 
-    /// Declares each intrinsic as its first call uses it.
+    /// Declares each intrinsic as its calls use it. One that is used at several types is left to the reader.
     fn write_intrinsics(&self, f: &mut Formatter) -> fmt::Result {
-        let mut declared = FxHashSet::default();
+        let mut declarations = std::collections::BTreeMap::new();
         for function in &self.functions {
             for id in function.placed() {
-                if let Op::Call { callee: Callee::Intrinsic(name), .. } = function[id].op
-                    && declared.insert(name)
-                {
-                    let type_of =
-                        |&value| self.types.display_whole(function.type_of(&self.constants, value));
-                    let (result, params) = (
-                        self.types.display_whole(function[id].ty),
-                        list(function.operands(id).iter().map(type_of)),
-                    );
-                    writeln!(f, "declare {result} {}({params})", self.display_name(name))?;
+                let Op::Call { callee: Callee::Intrinsic(name), .. } = function[id].op else {
+                    continue;
+                };
+                let type_of =
+                    |&value| self.types.display_whole(function.type_of(&self.constants, value));
+                let (result, params) = (
+                    self.types.display_whole(function[id].ty),
+                    list(function.operands(id).iter().map(type_of)),
+                );
+                let line = format!("declare {result} {}({params})\n", self.display_name(name));
+                let known = declarations.entry(name).or_insert_with(|| line.clone());
+                if *known != line {
+                    known.clear();
                 }
             }
         }
-        Ok(())
+        declarations.values().try_for_each(|line| f.write_str(line))
     }
 
     fn write_nodes(&self, f: &mut Formatter) -> fmt::Result {

@@ -68,7 +68,7 @@ impl Types {
         show(move |f| self.write(f, ty, &mut { MOST_PARTS }))
     }
 
-    pub(super) fn display_whole(&self, ty: Type) -> impl Display {
+    pub(crate) fn display_whole(&self, ty: Type) -> impl Display {
         show(move |f| self.write(f, ty, &mut { u64::MAX }))
     }
 

@@ -10,16 +10,18 @@ use crate::cfg::{self, Search, Tree};
 use crate::*;
 
 pub fn verify(module: &Module) -> Result<()> {
-    for function in &module.functions {
-        signature(module, function).map_err(|message| Error::new(function.offset, message))?;
-        if function.is_defined() {
-            for id in function.placed() {
-                typing::instruction(module, function, id)?;
-            }
-            let predecessors = cfg::predecessors(function);
-            blocks(function, &predecessors)?;
-            dominance(function, &predecessors)?;
+    module.functions.iter().try_for_each(|each| function(module, each))
+}
+
+pub(crate) fn function(module: &Module, function: &Function) -> Result<()> {
+    signature(module, function).map_err(|message| Error::new(function.offset, message))?;
+    if function.is_defined() {
+        for id in function.placed() {
+            typing::instruction(module, function, id)?;
         }
+        let predecessors = cfg::predecessors(function);
+        blocks(function, &predecessors)?;
+        dominance(function, &predecessors)?;
     }
     Ok(())
 }

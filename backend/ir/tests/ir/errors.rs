@@ -39,10 +39,7 @@ fn in_modules() {
         ),
         ("@g = global i8 0, align 3", "1:25: an alignment must be a power of two, at most 2^32"),
         ("@g = alias i8, ptr @h", "1:6: an `alias` that is exported is not supported"),
-        (
-            "@g = hidden alias i8, ptr @g",
-            "1:1: an `alias` of anything but a function is not supported",
-        ),
+        ("@g = hidden alias i8, ptr @g", "1:1: an `alias` must name a function or a variable"),
         (
             "@g = global [9999999 x [9999999 x i8]] undef",
             "1:13: this type is larger than the limit of 1099511627776 bytes",
@@ -124,10 +121,6 @@ fn in_bodies() {
         (
             "br i1 %c, label %a, label %a\na: %x = phi i32 [ 1, %0 ], [ 2, %0 ]",
             "3:4: this phi has two values for one block",
-        ),
-        (
-            "br i1 %c, label %a, label %b\na: call void @g(i32 1)\nbr label %b\nb: br i1 %c, label %a, label %d\nd:",
-            "4:1: irreducible control flow is not supported: this closes a loop that has two entries",
         ),
     ];
     let wrap = |body: &str| {

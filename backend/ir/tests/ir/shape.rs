@@ -101,21 +101,14 @@ fn is_reducible(function: &Function) -> bool {
 }
 
 #[test]
-fn random_graphs_take_the_shape_or_are_irreducible() {
-    let mut with_nested_loops = 0;
+fn random_graphs_take_the_shape() {
+    let (mut with_nested_loops, mut irreducible) = (0, 0);
     for seed in 0..1500 {
         let text = random_graph(seed);
-        match try_prepare(&text) {
-            Ok(module) => {
-                check(&module.functions[0]);
-                with_nested_loops +=
-                    usize::from(module.functions[0].shape.loops.iter().any(|l| l.parent.is_some()));
-            }
-            Err(message) => {
-                assert!(message.contains("irreducible"), "{message}");
-                assert!(!is_reducible(&crate::parsed(&text).functions[0]), "{text}");
-            }
-        }
+        let function = &try_prepare(&text).unwrap().functions[0];
+        check(function);
+        with_nested_loops += usize::from(function.shape.loops.iter().any(|l| l.parent.is_some()));
+        irreducible += usize::from(!is_reducible(&crate::parsed(&text).functions[0]));
     }
-    assert!(with_nested_loops > 100);
+    assert!(with_nested_loops > 100 && irreducible > 100);
 }

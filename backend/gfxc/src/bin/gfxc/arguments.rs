@@ -77,6 +77,22 @@ pub struct Translation {
     /// When to fuse a multiplication and an addition
     #[arg(long, value_name = "WHEN", default_value = "on")]
     fp_contract: Contraction,
+
+    /// Whether to warn about unguarded intrinsics and inline assembly, and about dead guards
+    #[arg(long, value_name = "WHEN", default_value = "auto")]
+    guard_warnings: GuardWarnings,
+
+    /// Only warn about a test for one processor under a test for another
+    #[arg(long)]
+    allow_nested_guards: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum GuardWarnings {
+    /// In a module that uses a feature predicate or "target-can-invoke"
+    Auto,
+    On,
+    Off,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -145,6 +161,10 @@ impl Translation {
                 Contraction::On => FpContract::AsMarked,
                 Contraction::Fast => FpContract::Fast,
             });
+        options = options.allow_nested_guards(self.allow_nested_guards);
+        if self.guard_warnings != GuardWarnings::Auto {
+            options = options.guard_warnings(self.guard_warnings == GuardWarnings::On);
+        }
         if let Some(id) = &self.mcpu {
             options = options.processor(id);
         }

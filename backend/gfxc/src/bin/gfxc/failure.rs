@@ -100,6 +100,27 @@ pub fn diagnostics(all: &[Diagnostic]) -> String {
     out
 }
 
+/// Compiles IR, and prints the warnings.
+pub fn compile_and_warn(
+    path: &Path,
+    source: &[u8],
+    options: &gfxc::Options,
+) -> Result<Vec<u8>, Failure> {
+    let mut warnings = Vec::new();
+    let compiled = gfxc::compile_with_warnings(source, options, &mut warnings);
+    for warning in warnings {
+        let (line, column) = (warning.line(), warning.column());
+        let (name, message) = (name_of(path), shorten(warning.message(), 0, LONGEST_MESSAGE));
+        let text = format!(
+            "{name}:{line}:{column}: warning: {message}\n{}",
+            excerpt(source, line, column)
+        );
+        // A warning that cannot be shown is no reason to fail.
+        let _ = std::io::Write::write_all(&mut std::io::stderr(), text.as_bytes());
+    }
+    compiled.map_err(|error| Failure::compiling(path, source, &error))
+}
+
 pub fn name_of(path: &Path) -> Cow<'_, str> {
     if files::is_standard(path) { "<stdin>".into() } else { path.to_string_lossy() }
 }

@@ -53,7 +53,6 @@ fn compile(arguments: &Compile) -> Result<(), Failure> {
         return Err(Failure::usage(format!("`{}` is both input and output", output.display())));
     }
     let source = files::read(input)?;
-    let compiled = gfxc::compile(&source, &arguments.options())
-        .map_err(|error| Failure::compiling(input, &source, &error))?;
+    let compiled = failure::compile_and_warn(input, &source, &arguments.options())?;
     files::write(output, &compiled)
 }

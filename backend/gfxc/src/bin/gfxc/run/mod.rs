@@ -169,13 +169,13 @@ fn load(run: &Run) -> Result<Program, Failure> {
         let program = load(&source)?;
         return check_processor(run, &program).map(|()| program);
     }
-    match gfxc::compile(&source, &run.translation.options()) {
+    match crate::failure::compile_and_warn(&run.file, &source, &run.translation.options()) {
         Ok(code_object) => load(&code_object),
         Err(_) if is_assembly(&run.file, &source) => {
             let options = run.translation.machine().options(&run.environment)?;
             load(&assembly::link(assembly::assemble(&run.file, &source, &options)?)?)
         }
-        Err(error) => Err(Failure::compiling(&run.file, &source, &error)),
+        Err(failure) => Err(failure),
     }
 }
 
