@@ -35,7 +35,6 @@ fn unsupported_constructs_are_named_at_their_line() {
         ("gfx1200", "call void @llvm.amdgcn.s.barrier.signal(i32 322)", "`signal_barrier`"),
         ("gfx900", "call void @llvm.amdgcn.s.sleep(i32 %x)", "must be a constant"),
         ("gfx900", "%v = call i32 @llvm.lround.i32.i32(i32 %x, i32 %x)", "signature"),
-        ),
     ] {
         let ir = format!(
             "define void @f(i32 %x, ptr %p) {{\n  {line}\n  ret void\n}}\ndeclare i32 @elsewhere(i32)"
