@@ -13,6 +13,7 @@ mod matrix;
 mod memory;
 mod optimized;
 mod routines;
+mod scalar_intrinsics;
 mod stack;
 mod waterfall;
 mod wave;

@@ -45,6 +45,12 @@ impl Lowerer<'_> {
             AmdgcnClusterWorkgroupMaxIdY => (self.entry_value(WORKGROUP_IDS[1][2]), int),
             AmdgcnClusterWorkgroupMaxIdZ => (self.entry_value(WORKGROUP_IDS[2][2]), int),
             AmdgcnClusterWorkgroupMaxFlatId => (self.last_in_cluster(), int),
+            AmdgcnGroupstaticsize if self.function.is_kernel() => {
+                (self.build.dword(self.lds.bytes), int)
+            }
+            AmdgcnGroupstaticsize => {
+                return Err(self.unsupported("`llvm.amdgcn.groupstaticsize` outside a kernel"));
+            }
             AmdgcnWaveId => (self.entry_value(EntryValue::WaveId), int),
             AmdgcnWavefrontsize => (self.build.dword(self.properties.target.wave_size()), int),
             AmdgcnDispatchId => (self.entry_value(EntryValue::DispatchId), TypeKind::Int(64)),

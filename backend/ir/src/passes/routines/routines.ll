@@ -461,3 +461,8 @@ done:
 @llvm.invariant.start(%size, %pointer) {
   ret $R poison
 }
+
+; Either may be null when it cannot be known.
+@llvm.returnaddress @llvm.frameaddress(%depth) {
+  ret $R null
+}
