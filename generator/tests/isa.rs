@@ -20,7 +20,9 @@ const TOY: &str = r#"
       def : Opcode<move, 1, vop1>;
       def : Registers<sgpr, "s", numbered, 0, 100>;
     }
-    class Registers<key RegisterFile file, string text, RegisterNaming naming, int code, int count> { list<Form> only_in = []; }
+    class Registers<key RegisterFile file, string text, RegisterNaming naming, int code, int count> {
+      list<Form> only_in = [];  string alias = text;  int reach = count;
+    }
     enum RegisterNaming { numbered }
 "#;
 
@@ -177,4 +179,17 @@ fn an_operand_code_has_one_meaning() {
         r#"extend gfx11 { def : Registers<ttmp, "t", numbered, 99, 4>; }"#,
         "operand code 99 has two meanings",
     );
+}
+
+#[test]
+fn an_operation_can_ask_only_for_a_syntax_that_exists() {
+    let rule = r#"extend gfx10 { def near : ModifierSyntax<offset> { let text = "near"; let by_name = true; } }"#;
+    let asking = |name: &str| format!(r#"{rule} extend move {{ let syntaxes = ["{name}"]; }}"#);
+    let takes = with(&asking("near"), |isa, processors| {
+        ["gfx900", "gfx1100"].map(|name| {
+            isa.takes(processors.named(name).unwrap(), isa.operation("move").unwrap(), "offset")
+        })
+    });
+    assert_eq!(takes, Ok([false, true]));
+    assert_refused(&asking("neat"), "no `ModifierSyntax` is called `neat`");
 }
