@@ -195,7 +195,7 @@ impl Product {
                 self.blocks * [m, n][side] * depth >> usize::from(self.sparse && side == 0);
             stored / if self.family == Family::Rdna3 { 16 } else { lanes }
         };
-        let index_type = match (is_cdna, in_lane(0)) {
+        let index_type = match (is_cdna, in_lane(0).max(32 / bits_of(self.elements[0]))) {
             (false, ..=4) => "i8",
             (false, 8) => "i16",
             (false, 32) => "i64",

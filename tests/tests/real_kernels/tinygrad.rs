@@ -74,11 +74,12 @@ impl Kernel<'_> {
         self.entry["tensor_cores"] == false && !self.parameters().any(|name| SHORT.contains(&name))
     }
 
-    /// tinygrad optimizes its IR before it generates code.
+    /// tinygrad optimizes its IR first, which also removes the `alloca`s that the verifier refuses.
     fn run(&self, launch: &Launch) -> Result<[Results; 2], Problem> {
         let mut opt = self.llvm.command("opt");
         opt.args(["-O2", "-mtriple=amdgcn-amd-amdhsa", &format!("-mcpu={}", self.input.processor)]);
-        let optimized = run_with_input(opt.args(["-f", "-o", "-"]), &self.input.text)?;
+        let optimized =
+            run_with_input(opt.args(["-disable-verify", "-f", "-o", "-"]), &self.input.text)?;
         let mut llc = self.llvm.llc(&self.input.processor, FEATURES);
         let object = run_with_input(llc.args(["-filetype=obj", "-o", "-"]), &optimized)?;
         run_both(&[self.compile(FEATURES)?, self.llvm.link(&object)?], launch, self.runs_on_host())
