@@ -40,7 +40,7 @@ impl Mode {
             let accumulates = inst.op.is(Tag::Valu)
                 && (operand.role, operand.read) == (Role::Dst, true)
                 && info.position(Role::Src2).is_none();
-            for pair in [pair].into_iter().chain(accumulates.then_some(pair - 1)) {
+            for pair in [pair].into_iter().chain(accumulates.then(|| pair - 1)) {
                 mode = mode.and(Mode { bits: page << (2 * pair), known: 3 << (2 * pair) });
             }
         }
