@@ -4,7 +4,7 @@ use gfxc_ir::{CallingConvention, DenormalMode, Error, Function, Module, Result};
 use gfxc_mc::object::{Denormals, FloatModes};
 use gfxc_targets::{Switch, Target};
 
-use crate::Options;
+use crate::{Options, Warnings};
 
 pub struct Properties {
     pub target: Target,
@@ -17,6 +17,7 @@ pub struct Properties {
     pub min_waves: u32,
     pub uniform_workgroups: bool,
     pub may_be_clustered: bool,
+    pub warnings: Warnings,
 }
 
 impl Properties {
@@ -60,6 +61,7 @@ impl Properties {
             max_workgroup_size,
             required_workgroup_size,
             min_waves: min_waves(module, function)?,
+            warnings: options.warnings.clone(),
             uniform_workgroups: is_on("uniform-work-group-size"),
             may_be_clustered: !matches!(text("amdgpu-cluster-dims"), Some("0,0,0" | "1,1,1")),
         })

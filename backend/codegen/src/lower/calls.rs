@@ -61,6 +61,7 @@ impl Lowerer<'_> {
         if let Some(row) = intrinsic.memory() {
             return self.memory_intrinsic(id, intrinsic, row);
         }
+        self.warn_of_barrier(intrinsic);
         if let Some(role) = gfxc_ir::WaterfallRole::of(self.module, inst) {
             return self.waterfall(id, role);
         }

@@ -4,7 +4,7 @@
 //! uniformity is, and whatever is used after the loop is then carried out of it.
 
 use gfxc_ir::{Block, InstId, Result, Type, Value, WaterfallRole};
-use gfxc_targets::select::{IrOp, ValueType};
+use gfxc_targets::select::{Intrinsic, IrOp, ValueType};
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::smallvec;
 
@@ -53,6 +53,14 @@ impl Lowerer<'_> {
                 }
                 self.value(value)
             }
+        }
+    }
+
+    pub(super) fn warn_of_barrier(&self, intrinsic: Intrinsic) {
+        if !self.waterfalls.open.is_empty() && intrinsic.name().starts_with("llvm.amdgcn.s.barrier")
+        {
+            let message = "a barrier in a waterfall region is reached once for each distinct key";
+            self.properties.warnings.list().push(self.error(message));
         }
     }
 
