@@ -103,7 +103,7 @@ pub fn section<'a>(file: &'a [u8], name: &str) -> &'a [u8] {
 }
 
 /// Whether two relocatable objects have the same header, contents, relocations and symbols.
-fn same_objects(ours: &[u8], theirs: &[u8]) -> Result<(), Problem> {
+pub fn same_objects(ours: &[u8], theirs: &[u8]) -> Result<(), Problem> {
     for name in [".text", ".rodata", ".data", ".note"] {
         let (ours, theirs) = (section(ours, name), section(theirs, name));
         if ours != theirs {

@@ -294,3 +294,50 @@ fn check_fixes_in_place_and_accepts_what_gfxc_compiles() {
         assert_eq!(folder.text("check k.hsaco --pedantic --format json"), "[]\n");
     }
 }
+
+#[test]
+fn assembly_goes_to_objects_and_back() {
+    let folder = Folder::new();
+    folder.succeed("compile k.ll --mcpu gfx1100 --emit asm -o k.s");
+    folder.succeed("asm k.s -o k.hsaco");
+    folder.succeed("asm -triple=amdgcn-amd-amdhsa -mcpu=gfx1100 -filetype=obj k.s -o k.o");
+    let hex = folder.text("asm k.s --emit hex -o -");
+    for object in ["k.hsaco", "k.o"] {
+        folder.succeed(&format!("disasm {object} -o again.s"));
+        assert!(folder.text("asm again.s --emit hex").starts_with(&hex), "{object}");
+    }
+    assert!(folder.fail("disasm k.s", 1).contains("not a code object"));
+    assert!(folder.fail("disasm k.o --mcpu gfx900", 1).contains("is for gfx1100"));
+    assert!(folder.fail("asm k.s -o k.s", 2).contains("both input and output"));
+}
+
+#[test]
+fn hexadecimal_has_a_line_for_each_instruction() {
+    let folder = Folder::new();
+    folder
+        .write("a.s", "top: s_nop n ; first\n\nv_nonsense\n.long 1\ns_branch top\ns_branch lost\n");
+    let output =
+        folder.command("asm a.s --mcpu gfx900 --defsym n=0x2 --emit hex -o -").output().unwrap();
+    assert_eq!(
+        (output.status.code(), &*output.stdout),
+        (Some(1), &b"020080bf\nerror\nfdff82bf\nerror\n"[..])
+    );
+    assert!(folder.fail("asm a.s --emit hex", 2).contains("no processor"));
+
+    folder.write("a.hex", "020080BF\r\n[0x00,0x00,0x81,0xbf]\nffffffff\n020080bf020080bf\n0200");
+    let expected =
+        "s_nop 2\ns_endpgm\n.long 0xffffffff\n.long 0xbf800002, 0xbf800002\n.byte 0x02, 0x00\n";
+    assert_eq!(folder.text("disasm a.hex --mcpu gfx900 --hex"), expected);
+}
+
+#[test]
+fn an_error_in_a_macro_shows_the_way_there() {
+    let folder = Folder::new();
+    fs::create_dir(folder.path("lib")).unwrap();
+    folder.write("lib/m.inc", ".macro put n\n\t.byte \\n\n.endm\n");
+    folder.write("a.s", ".include \"m.inc\"\nput 1\nput 300\n");
+    let expected = "lib/m.inc:2:8: error: 300 does not fit in 8 bits\n\t.byte 300\n\t      ^\n\
+                    a.s:3: note: reached from here\n";
+    assert_eq!(folder.fail("asm a.s --mcpu gfx900 -Ilib -o a.hsaco", 1), expected);
+    assert!(!folder.path("a.hsaco").exists());
+}

@@ -317,7 +317,7 @@ impl Assembler<'_> {
             self.input.take_block(|directive| -i32::from(directive == b".end_amdgpu_metadata"));
         let mut body =
             body.ok_or_else(|| Flaw::fatal(start, "this block has no `.end_amdgpu_metadata`"))?;
-        let text = String::from_utf8_lossy(body.bytes()).into_owned();
+        let text = String::from_utf8_lossy(body.bytes()).replace("\r\n", "\n").replace('\r', "\n");
         match read(&plain_yaml(&text)) {
             Ok(tree) => self.sections.aside(".note", start, |sections| {
                 sections.emit_metadata(&tree.to_message_pack(), start)

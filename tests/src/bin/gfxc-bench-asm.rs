@@ -1,0 +1,140 @@
+//! Runs `gfxc asm` beside `llvm-mc`, and `gfxc disasm` beside `llvm-objdump`, on the same large
+//! file, and prints the CPU time and peak memory of each whole process.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitCode, Stdio};
+use std::{env, fs};
+
+use clap::Parser;
+use gfxc_tests::{Llvm, Problem, compare, run, shared};
+use nix::sys::resource::{UsageWho, getrusage};
+use nix::sys::time::TimeValLike;
+
+/// Compares gfxc's assembler and disassembler with LLVM 22's, on the instructions of Triton's
+/// assembly in the shared folder.
+#[derive(Parser)]
+struct Arguments {
+    /// The processors whose files are used
+    #[arg(long, value_delimiter = ',', default_value = "gfx942,gfx1100,gfx1201")]
+    mcpu: Vec<String>,
+
+    /// The files are repeated until they have this many instructions
+    #[arg(long, default_value_t = 200_000)]
+    instructions: usize,
+
+    /// How many times to run each tool; the least time counts
+    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    runs: u32,
+
+    /// The command to measure [default: the `gfxc` beside this program]
+    #[arg(long)]
+    gfxc: Option<PathBuf>,
+
+    /// Run this command, and print its microseconds and peak kibibytes
+    #[arg(last = true, hide = true)]
+    measured: Vec<OsString>,
+}
+
+fn main() -> ExitCode {
+    let arguments = Arguments::parse();
+    let outcome = match arguments.measured.split_first() {
+        Some((program, rest)) => report_usage(Command::new(program).args(rest)),
+        None => arguments.mcpu.iter().try_for_each(|processor| benchmark(&arguments, processor)),
+    };
+    outcome.map_or_else(
+        |problem| {
+            eprintln!("gfxc-bench-asm: {problem}");
+            ExitCode::FAILURE
+        },
+        |()| ExitCode::SUCCESS,
+    )
+}
+
+/// The peak memory of children is a maximum over them all, so each needs a parent of its own.
+fn report_usage(command: &mut Command) -> Result<(), Problem> {
+    run(command.stdout(Stdio::null()))?;
+    let usage = getrusage(UsageWho::RUSAGE_CHILDREN).map_err(|error| error.to_string())?;
+    println!(
+        "{} {}",
+        (usage.user_time() + usage.system_time()).num_microseconds(),
+        usage.max_rss()
+    );
+    Ok(())
+}
+
+/// Milliseconds and mebibytes.
+fn measure(command: &Command, runs: u32) -> Result<[f64; 2], Problem> {
+    let mut best = [f64::INFINITY; 2];
+    for _ in 0..runs {
+        let mut parent = Command::new(env::current_exe().map_err(|error| error.to_string())?);
+        let said = run(parent.arg("--").arg(command.get_program()).args(command.get_args()))?;
+        let said = String::from_utf8_lossy(&said);
+        for ((least, figure), unit) in
+            best.iter_mut().zip(said.split_whitespace()).zip([1e3, 1024.0])
+        {
+            *least = least.min(figure.parse::<f64>().map_err(|error| error.to_string())? / unit);
+        }
+    }
+    Ok(best)
+}
+
+/// The instructions and labels of the processor's files, one after another, and how many
+/// instructions that is.
+fn source(processor: &str, wanted: usize) -> Result<(String, usize), Problem> {
+    let corpus = shared::corpus("triton").ok_or("the Triton corpus is missing")?;
+    let own =
+        corpus.iter().filter(|path| path.to_string_lossy().ends_with(&format!(".{processor}.ll")));
+    let (mut text, mut count) = (String::new(), 0);
+    for (copy, path) in own.cycle().enumerate() {
+        let file =
+            fs::read_to_string(path.with_extension("s")).map_err(|error| error.to_string())?;
+        for line in file.lines().take_while(|line| !line.contains(".amdgpu_metadata")) {
+            let is_instruction =
+                line.strip_prefix('\t').is_some_and(|rest| rest.starts_with(char::is_alphabetic));
+            if is_instruction || line.starts_with(".LBB") {
+                text += &(line.replace(".LBB", &format!(".L{copy}_")) + "\n");
+                count += usize::from(is_instruction);
+            }
+        }
+        if count >= wanted {
+            return Ok((text, count));
+        }
+    }
+    Err(format!("the corpus has no file for {processor}"))
+}
+
+fn benchmark(arguments: &Arguments, processor: &str) -> Result<(), Problem> {
+    let llvm = Llvm::require().map_err(|tool| format!("{tool} is missing"))?;
+    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    let [input, ours, theirs] = ["a.s", "ours.o", "theirs.o"].map(|name| folder.path().join(name));
+    let (text, count) = source(processor, arguments.instructions)?;
+    fs::write(&input, text).map_err(|error| error.to_string())?;
+    let beside_this = || env::current_exe().unwrap_or_default().with_file_name("gfxc");
+    let gfxc = || Command::new(arguments.gfxc.clone().unwrap_or_else(beside_this));
+
+    println!("{processor}, {count} instructions");
+    let row = |name: &str, ours: &Command, theirs: &Command| {
+        let ([our_time, our_size], [time, size]) =
+            (measure(ours, arguments.runs)?, measure(theirs, arguments.runs)?);
+        let ratio = time / our_time;
+        println!(
+            "  {name:6} {our_time:6.1} ms {our_size:5.1} MiB, LLVM {time:6.1} ms {size:5.1} MiB: {ratio:.1} times as fast"
+        );
+        Ok::<(), Problem>(())
+    };
+    row(
+        "asm",
+        gfxc().args(["asm", "--emit=obj", "--mcpu", processor]).arg(&input).arg("-o").arg(&ours),
+        llvm.mc(processor, "").arg("-filetype=obj").arg(&input).arg("-o").arg(&theirs),
+    )?;
+    let read = |path: &Path| fs::read(path).map_err(|error| error.to_string());
+    if compare::section(&read(&ours)?, ".text") != compare::section(&read(&theirs)?, ".text") {
+        return Err("the two assemblers gave different code".into());
+    }
+    row(
+        "disasm",
+        gfxc().arg("disasm").arg(&theirs),
+        llvm.command("llvm-objdump").arg("-d").arg(&theirs),
+    )
+}
