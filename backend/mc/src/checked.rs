@@ -3,7 +3,7 @@
 use gfxc_targets::Target;
 
 use crate::fill::Filled;
-use crate::{Encoded, Error, Inst, Packet, encode, pair};
+use crate::{Encoded, Error, Inst, Packet, encode, idle, pair};
 
 pub(crate) struct Checked {
     pub packet: Packet,
@@ -48,6 +48,17 @@ impl Checked {
 }
 
 impl Fit {
+    /// As LLVM 24 encodes it if `fills_idle_sources`, and otherwise as LLVM 22 does.
+    #[inline]
+    pub fn encoded_for(&self, target: &Target, fills_idle_sources: bool) -> Encoded {
+        match &self.first {
+            x if fills_idle_sources && self.second.is_none() => {
+                Encoded::new(x, idle::filled_word(target, x), x.literal)
+            }
+            _ => self.encoded(),
+        }
+    }
+
     #[inline]
     pub fn encoded(&self) -> Encoded {
         let x = &self.first;

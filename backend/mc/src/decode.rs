@@ -12,7 +12,8 @@ use gfxc_targets::isa::{
 use crate::constant::{Literal, operand_for, takes_long_literal, type_of};
 use crate::fill::{Filled, HIGH_HALF, NOT_VCC, fill};
 use crate::{
-    Checked, Error, Inst, LiteralSize, Operand, Packet, Problem, Reg, Value, list, pair, width_of,
+    Checked, Error, Inst, LiteralSize, Operand, Packet, Problem, Reg, Value, idle, list, pair,
+    width_of,
 };
 
 /// Decodes the instruction at the start of `bytes`, and returns it with its size.
@@ -25,12 +26,25 @@ pub(crate) fn decode_checked(target: &Target, bytes: &[u8]) -> Result<(Checked, 
         || bytes.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte)),
         |&whole| u128::from_le_bytes(whole),
     );
-    let (first, filled, size) = decode_half(target, bytes, word, None)?;
+    let (first, filled, size) = match decode_half(target, bytes, word, None) {
+        Ok(found) => found,
+        Err(error) => decode_filled(target, bytes, word).ok_or(error)?,
+    };
     if !pair::FORMS.iter().any(|forms| filled.layout.form == forms[0]) {
         return Ok((Checked::single(first, filled), size));
     }
     let (second, other, other_size) = decode_half(target, bytes, word, Some(&first))?;
     Ok((Checked::pair(target, (first, filled), (second, other))?, size.max(other_size)))
+}
+
+/// An instruction whose idle source fields have been filled.
+#[cold]
+fn decode_filled(target: &Target, bytes: &[u8], word: u128) -> Option<(Inst, Filled, usize)> {
+    idle::blanked_words(target, word).find_map(|blanked| {
+        let found = decode_half(target, bytes, blanked, None).ok()?;
+        let (blank, filled) = (found.1.word(), idle::filled_word(target, &found.1));
+        (blank ^ filled == blanked ^ word).then_some(found)
+    })
 }
 
 fn decode_half(

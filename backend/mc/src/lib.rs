@@ -13,6 +13,7 @@ mod encode;
 mod error;
 mod expression;
 mod fill;
+mod idle;
 mod inst;
 mod list;
 mod marker;

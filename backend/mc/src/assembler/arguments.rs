@@ -9,7 +9,9 @@ use crate::text::Lexer;
 /// The length of the string, character or single byte that `text` starts with.
 fn token_length(text: &[u8]) -> usize {
     match text {
-        [b'"', ..] => Lexer::over(text, 0, None).quoted().map_or(1, |inner| inner.len() + 2),
+        [b'"', ..] => {
+            Lexer::over(text, 0, None).quoted().map_or(text.len(), |inner| inner.len() + 2)
+        }
         [b'\'', b'\\', _, b'\'', ..] => 4,
         [b'\'', _, b'\'', ..] => 3,
         _ => 1,

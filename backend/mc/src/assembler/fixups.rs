@@ -10,6 +10,9 @@ use super::{Assembler, Diagnostic, MAX_SYMBOLS};
 use crate::expression::{Expr, Fault, Meaning, Place, Specifier, Sum, SymbolId};
 use crate::object::{Linkage, Relocation, RelocationKind};
 
+/// A kept reference holds its line up to that point, so those far into a line are not kept.
+const LAST_KEPT_COLUMN: usize = 1024;
+
 /// What a field is, with its size in bytes.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub(super) enum Field {
@@ -135,12 +138,12 @@ impl<'a> Assembler<'a> {
         let mut references = FxHashMap::default();
         for fixup in std::mem::take(&mut self.fixups) {
             match self.apply(&fixup, table) {
-                Ok(Some(symbol)) => {
+                Ok(Some(symbol)) if fixup.start < LAST_KEPT_COLUMN => {
                     references
                         .entry(symbol)
                         .or_insert_with(|| self.locate(&fixup.line, fixup.start));
                 }
-                Ok(None) => {}
+                Ok(_) => {}
                 Err(message) => {
                     self.report(&fixup.line, Flaw::new(fixup.start, message));
                     let listed = self.listing[..fixup.listed].last_mut();

@@ -45,7 +45,12 @@ impl<'a> Assembler<'a> {
     fn translate(&mut self, line: &Line, start: usize) -> Step<([usize; 2], Encoded)> {
         let target = self.processor.require(start)?;
         let attempt = |target| {
-            let finish = |found: &Checked| (register_ends(&found.packet), found.fit.encoded());
+            let finish = |found: &Checked| {
+                (
+                    register_ends(&found.packet),
+                    found.fit.encoded_for(&target, self.processor.fills_idle_sources),
+                )
+            };
             parse_checked(&target, Lexer::over(line.bytes(), start, Some(&self.symbols)), finish)
         };
         let outcome = attempt(target).or_else(|error| match self.processor.other_waves() {

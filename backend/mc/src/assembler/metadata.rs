@@ -19,22 +19,37 @@ enum Shape {
     Bool,
     Int,
     Text,
+    /// One of these, or text that starts with one that ends in `_`.
+    Word(&'static [&'static str]),
     /// Of this many items, unless that is zero.
     List(&'static Shape, usize),
     /// The keys that it must have, and those that it may. It can have others too.
     Map(&'static [(&'static str, Shape)], &'static [(&'static str, Shape)]),
 }
 
-use Shape::{Any, Bool, Int, List, Map, Text};
+use Shape::{Any, Bool, Int, List, Map, Text, Word};
+
+const VALUE_KIND: Shape = Word(&[
+    "by_value",
+    "global_buffer",
+    "dynamic_shared_pointer",
+    "sampler",
+    "image",
+    "pipe",
+    "queue",
+    "hidden_",
+]);
+const ADDRESS_SPACE: Shape = Word(&["private", "global", "constant", "local", "generic", "region"]);
+const ACCESS: Shape = Word(&["read_only", "write_only", "read_write"]);
 
 const ARGUMENT: Shape = Map(
-    &[(".offset", Int), (".size", Int), (".value_kind", Text)],
+    &[(".offset", Int), (".size", Int), (".value_kind", VALUE_KIND)],
     &[
         (".name", Text),
         (".type_name", Text),
-        (".address_space", Text),
-        (".access", Text),
-        (".actual_access", Text),
+        (".address_space", ADDRESS_SPACE),
+        (".access", ACCESS),
+        (".actual_access", ACCESS),
         (".pointee_align", Int),
         (".is_const", Bool),
         (".is_restrict", Bool),
@@ -91,6 +106,15 @@ impl Shape {
                     required.iter().find(|(key, _)| entries.iter().all(|entry| entry.0 != *key));
                 return missing
                     .map_or(Ok(()), |(key, _)| Err(format!("this map must have `{key}`")));
+            }
+            (Word(words), node) => {
+                let fits = |text: &str, word: &str| {
+                    text == word || (word.ends_with('_') && text.starts_with(word))
+                };
+                if matches!(node, Node::Text(text) if words.iter().any(|word| fits(text, word))) {
+                    return Ok(());
+                }
+                format!("one of `{}`", words.join("`, `").replace("hidden_", "hidden_*"))
             }
             (Bool, _) => "`true` or `false`".into(),
             (Int, _) => "an integer".into(),

@@ -22,6 +22,8 @@ pub(super) struct Choice<'a> {
     pub target: Target,
     is_named: bool,
     pub was_missed: bool,
+    /// Whether the text names its target as LLVM 24 does, and so gets the bytes that that gives.
+    pub fills_idle_sources: bool,
     version: Option<u32>,
     text: &'a [u8],
     other_waves: OnceCell<Option<Target>>,
@@ -35,6 +37,7 @@ impl<'a> Choice<'a> {
             target,
             is_named,
             was_missed: false,
+            fills_idle_sources: false,
             version: None,
             text,
             other_waves: OnceCell::new(),
@@ -84,8 +87,8 @@ fn parse_target(text: &str) -> Result<Target, String> {
 impl Assembler<'_> {
     pub(super) fn name_target(&mut self, lexer: &mut Lexer) -> Step {
         let start = lexer.offset();
-        let named = parse_target(&shown(&string(lexer)?).to_string());
-        let named = named.map_err(|message| Flaw::fatal(start, message))?;
+        let text = shown(&string(lexer)?).to_string();
+        let named = parse_target(&text).map_err(|message| Flaw::fatal(start, message))?;
         let known = match self.processor.is_named {
             true => self.processor.target,
             false => {
@@ -100,6 +103,7 @@ impl Assembler<'_> {
             || Flaw::fatal(start, format!("the file is for {named}, but the processor is {known}"));
         self.processor.target = both.ok_or_else(conflict)?;
         self.processor.is_named = true;
+        self.processor.fills_idle_sources = text.starts_with(named.facts().versioned_architecture);
         self.define_version();
         Ok(())
     }

@@ -10,7 +10,7 @@ use gfxc_targets::isa::Role;
 
 use super::names::Label;
 use super::{Cursor, Printer, define};
-use crate::object::{Decoded, Linkage, Relocation, RelocationKind};
+use crate::object::{Decoded, KernelEntry, Linkage, Object, Relocation, RelocationKind};
 use crate::{Names, Numbered, Operand, Packet, SymbolPart, SymbolRef, encode_packet, print_packet};
 
 /// Spells the one label or symbol of an instruction.
@@ -34,6 +34,23 @@ struct Held {
     lines: Vec<(u64, usize)>,
     /// The places that need a label.
     wanted: BinaryHeap<Reverse<u64>>,
+}
+
+/// Whether the code is encoded as LLVM 24 does it. The first instruction that could differ tells.
+pub(super) fn fills_idle_sources(object: &Object, kernels: &[KernelEntry]) -> bool {
+    if object.target.facts().idle_source_prefixes.is_empty() {
+        return false;
+    }
+    let mut sections = object.sections.iter().enumerate().filter(|(_, section)| section.is_code());
+    let found = sections.find_map(|(index, section)| {
+        object.instructions_of(index, kernels).find_map(|decoded| {
+            let (fit, bytes) = (decoded.fit?, &section.bytes[decoded.offset as usize..]);
+            let [blank, filled] = [false, true]
+                .map(|fills| bytes.starts_with(fit.encoded_for(&decoded.target, fills).bytes()));
+            (blank != filled).then_some(filled)
+        })
+    });
+    found.unwrap_or(false)
 }
 
 impl Printer<'_> {
@@ -109,7 +126,10 @@ impl Printer<'_> {
         held: &mut Held,
     ) -> Option<()> {
         let (target, packet) = (&decoded.target, decoded.packet.as_ref()?);
-        let fit = decoded.fit.as_ref().filter(|fit| fit.encoded().bytes() == bytes)?;
+        let fit = decoded
+            .fit
+            .as_ref()
+            .filter(|fit| fit.encoded_for(target, self.fills_idle_sources).bytes() == bytes)?;
         // The assembler would pad a branch to a label at a distance that the processor mishandles.
         let is_faulty = |to: u64| {
             let words = (to.wrapping_sub(decoded.offset) as i64 - i64::from(decoded.size)) / 4;

@@ -45,8 +45,10 @@ impl Printer<'_> {
         let section = &self.object.sections[cursor.section];
         while cursor.offset < end {
             let here = cursor.members.iter().take_while(|member| member.0 == cursor.offset);
-            if let Some(&kernel) = { here }.find_map(|member| self.by_descriptor.get(&member.1)) {
-                self.descriptor(&self.kernels[kernel], cursor, out);
+            if let Some(&kernel) = { here }.find_map(|member| self.by_descriptor.get(&member.1))
+                && self.descriptor(&self.kernels[kernel], cursor, out)
+            {
+                continue;
             }
             self.labels(cursor, cursor.offset, out);
             let stop =
@@ -96,16 +98,18 @@ impl Printer<'_> {
         }
     }
 
-    /// Prints the block, and moves past the descriptor. If no block gives its bytes, it is printed
-    /// as a comment, and they are left to be printed as data.
-    fn descriptor(&self, kernel: &KernelEntry, cursor: &mut Cursor, out: &mut String) {
+    /// Prints the block, and moves past the descriptor. If no block gives its bytes, this prints
+    /// one as a comment, leaves them to be printed as data, and returns false.
+    fn descriptor(&self, kernel: &KernelEntry, cursor: &mut Cursor, out: &mut String) -> bool {
         let (settings, mut again) = directives_of(&kernel.descriptor);
         let fields = self.object.target.facts().descriptor_fields.iter();
         for field in fields.filter(|field| field.value == DescriptorValue::CodeOffset) {
             again.iter_mut().for_each(|again| again.set(field, kernel.descriptor.field(field)));
         }
         let end = cursor.offset + kernel.descriptor.bytes.len() as u64;
-        let is_alone = cursor.members.get(1).is_none_or(|next| next.0 >= end)
+        let here = cursor.members.partition_point(|member| member.0 <= cursor.offset);
+        let (here, later) = cursor.members.split_at(here);
+        let is_alone = later.first().is_none_or(|next| next.0 >= end)
             && self.object.sections[cursor.section].relocations_in(cursor.offset..end).len() <= 1;
         let own_name =
             self.names.symbol(kernel.descriptor_symbol).text.strip_suffix(DESCRIPTOR_SUFFIX);
@@ -118,6 +122,12 @@ impl Printer<'_> {
 
         let margin = if code.is_some() { "\t" } else { ";\t" };
         out.push('\n');
+        for &(_, other) in
+            here.iter().filter(|it| code.is_some() && it.1 != kernel.descriptor_symbol)
+        {
+            self.attributes(other, out);
+            put!(out, "{}:", self.names.symbol(other));
+        }
         match code {
             Some(code) => put!(out, "\t.amdhsa_kernel {}", self.names.symbol(code)),
             None => put!(
@@ -132,8 +142,10 @@ impl Printer<'_> {
         put!(out, "{margin}.end_amdhsa_kernel");
         if code.is_some() {
             self.binding(kernel.descriptor_symbol, out);
-            (cursor.offset, cursor.members) = (end, &cursor.members[1..]);
+            self.visibility(kernel.descriptor_symbol, out);
+            (cursor.offset, cursor.members) = (end, later);
         }
+        code.is_some()
     }
 
     pub(super) fn symbols_at(&self, section: usize, offset: u64) -> impl Iterator<Item = usize> {

@@ -7,6 +7,7 @@ mod names;
 
 use std::fmt::Write;
 
+use gfxc_targets::Target;
 use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64};
 use object::read::elf::NoteIterator;
@@ -32,12 +33,11 @@ use put;
 pub fn disassemble(object: &Object) -> String {
     let size: usize = object.sections.iter().map(|section| section.bytes.len()).sum();
     let mut out = String::with_capacity(TEXT_PER_BYTE * size);
-    let target = object.target;
-    put!(out, "\t.amdgcn_target \"{}--{target}\"", target.facts().triple);
+    let printer = Printer::new(object);
+    put!(out, "\t.amdgcn_target \"{}\"", target_name(&object.target, printer.fills_idle_sources));
     if VERSIONS.contains(&object.version) {
         put!(out, "\t.amdhsa_code_object_version {}", object.version);
     }
-    let printer = Printer::new(object);
     let mut order: Vec<_> = (0..object.sections.len()).collect();
     order.sort_by_key(|&index| !object.sections[index].is_code());
     let mut metadata = String::new();
@@ -49,8 +49,27 @@ pub fn disassemble(object: &Object) -> String {
             None => printer.section(index, &mut out),
         }
     }
+    // Any earlier, a kernel's visibility would become its descriptor's too.
+    for index in (0..object.symbols.len()).filter(|&index| printer.starts_kernel(index)) {
+        printer.visibility(index, &mut out);
+    }
     printer.symbols_without_sections(&mut out);
     out + &metadata
+}
+
+/// LLVM 24's spelling asks the assembler for LLVM 24's bytes.
+fn target_name(target: &Target, is_versioned: bool) -> String {
+    let (facts, (major, minor)) = (target.facts(), target.processor().version());
+    match facts.triple.split_once('-').filter(|_| is_versioned) {
+        Some((_, system)) => {
+            let point = if minor.is_empty() { "" } else { "." };
+            format!(
+                "{}{major}{point}{minor}-{system}-unknown-{target}",
+                facts.versioned_architecture
+            )
+        }
+        None => format!("{}--{target}", facts.triple),
+    }
 }
 
 /// `None` unless the section holds only metadata, which the assembler would accept.
@@ -78,6 +97,7 @@ struct Printer<'a> {
     kernels: Vec<KernelEntry>,
     /// The index of each kernel, by that of its descriptor's symbol.
     by_descriptor: FxHashMap<usize, usize>,
+    fills_idle_sources: bool,
 }
 
 impl<'a> Printer<'a> {
@@ -92,7 +112,15 @@ impl<'a> Printer<'a> {
         let kernels = object.kernels();
         let by_descriptor =
             kernels.iter().map(|kernel| kernel.descriptor_symbol).zip(0..).collect();
-        Printer { object, names: Names::new(object), members, kernels, by_descriptor }
+        let fills_idle_sources = code::fills_idle_sources(object, &kernels);
+        Printer {
+            object,
+            names: Names::new(object),
+            members,
+            kernels,
+            by_descriptor,
+            fills_idle_sources,
+        }
     }
 
     fn section(&self, index: usize, out: &mut String) {
@@ -138,11 +166,8 @@ impl<'a> Printer<'a> {
     fn attributes(&self, index: usize, out: &mut String) {
         let (symbol, name) = (&self.object.symbols[index], self.names.symbol(index));
         self.binding(index, out);
-        match symbol.visibility {
-            elf::STV_HIDDEN => put!(out, "\t.hidden {name}"),
-            elf::STV_PROTECTED => put!(out, "\t.protected {name}"),
-            elf::STV_INTERNAL => put!(out, "\t.internal {name}"),
-            _ => {}
+        if !self.starts_kernel(index) {
+            self.visibility(index, out);
         }
         match symbol.kind {
             elf::STT_FUNC => put!(out, "\t.type {name},@function"),
@@ -151,6 +176,22 @@ impl<'a> Printer<'a> {
         }
         if symbol.size > 0 {
             put!(out, "\t.size {name}, {}", symbol.size);
+        }
+    }
+
+    fn starts_kernel(&self, index: usize) -> bool {
+        let symbol = &self.object.symbols[index];
+        let place = |kernel: &KernelEntry| (Some(kernel.section), kernel.offset);
+        self.kernels.binary_search_by_key(&(symbol.section(), symbol.offset), place).is_ok()
+    }
+
+    fn visibility(&self, index: usize, out: &mut String) {
+        let name = self.names.symbol(index);
+        match self.object.symbols[index].visibility {
+            elf::STV_HIDDEN => put!(out, "\t.hidden {name}"),
+            elf::STV_PROTECTED => put!(out, "\t.protected {name}"),
+            elf::STV_INTERNAL => put!(out, "\t.internal {name}"),
+            _ => {}
         }
     }
 

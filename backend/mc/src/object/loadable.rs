@@ -11,6 +11,8 @@ use super::elf::{Place, SymbolTable, new_writer, write_file_header};
 use super::{Error, MAX_STORED_DATA, Object, Result, Section};
 
 const PAGE: u64 = 0x1000;
+/// The widest gap between the sections of one segment, which takes room in the file.
+const MAX_GAP: u64 = 1 << 21;
 const READ_WRITE: u32 = elf::PF_R | elf::PF_W;
 
 /// Something that is loaded.
@@ -158,8 +160,8 @@ impl Layout {
         });
         let follows_zeros = section.is_zeros() && starts.is_none();
         if let Some(address) = asked {
-            if address < end || address - end > MAX_STORED_DATA || address % section.alignment != 0
-            {
+            let is_far = starts.is_none() && address > end + MAX_GAP;
+            if address < end || is_far || address % section.alignment != 0 {
                 let name = &section.name;
                 return Err(Error::new(format_args!(
                     "`{name}` cannot have the address that it is given: it is misaligned, \
