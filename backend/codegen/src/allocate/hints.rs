@@ -37,13 +37,16 @@ pub struct Hints {
     /// By variable.
     hints: Vec<Hint>,
     runs: Vec<Var>,
+    /// By variable: one that stands for all those that are joined to it by copies.
+    webs: Vec<Var>,
 }
 
 impl Hints {
     /// The earliest instruction that wants something of a variable decides its hints.
     pub fn of(function: &Function) -> Hints {
-        let mut all =
-            Hints { hints: vec![Hint::default(); function.banks.len()], runs: Vec::new() };
+        let count = function.banks.len();
+        let webs = (0..count as u32).map(Var).collect();
+        let mut all = Hints { hints: vec![Hint::default(); count], runs: Vec::new(), webs };
         for position in (0..function.instructions.len() as u32).rev() {
             let bindings = function.bindings_of(position);
             for (index, binding) in bindings.iter().enumerate() {
@@ -52,6 +55,8 @@ impl Hints {
                     let heirs = function.vars_of(&bindings[partner(bindings, index)]);
                     for (var, &heir) in vars.iter().zip(heirs) {
                         all.hints[var.index()].heir = Some(heir);
+                        let [a, b] = [*var, heir].map(|var| all.find_web(var));
+                        all.webs[a.index().max(b.index())] = Var(a.0.min(b.0));
                     }
                 }
                 if let Some(first) = fixed_register(binding).filter(|_| binding.usage.reads()) {
@@ -70,7 +75,21 @@ impl Hints {
                 }
             }
         }
+        // Each points to a lower one, so one pass finishes every chain.
+        (0..count).for_each(|index| all.webs[index] = all.webs[all.webs[index].index()]);
         all
+    }
+
+    fn find_web(&mut self, mut var: Var) -> Var {
+        while self.webs[var.index()] != var {
+            self.webs[var.index()] = self.webs[self.webs[var.index()].index()];
+            var = self.webs[var.index()];
+        }
+        var
+    }
+
+    pub fn web_of(&self, var: Var) -> Var {
+        self.webs[var.index()]
     }
 
     fn keep_together(&mut self, vars: &[Var], reach: Reach, position: u32) {
@@ -109,8 +128,10 @@ impl Allocator<'_> {
         let lineage =
             || std::iter::successors(Some(var), |var| hints[*var].heir).take(COPIES_FOLLOWED);
 
-        let mut known =
+        let in_web = self.vars[hints.web_of(var).index()].web_register;
+        let known =
             lineage().filter_map(|var| self.vars[var.index()].register.or(hints[var].fixed));
+        let mut known = known.chain(in_web);
         if let Some(first) = known.find(|&first| fits(&first.into())) {
             return Some(first.into());
         }

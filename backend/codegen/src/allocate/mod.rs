@@ -81,6 +81,8 @@ enum Location {
 struct VarState {
     /// Where it is, if that register's occupant agrees; otherwise where it would like to be.
     register: Option<u16>,
+    /// If it stands for a web of copies: where one of them was last put.
+    web_register: Option<u16>,
     /// Whether its slot holds its current value.
     saved: bool,
     next_read: u32,
@@ -188,6 +190,7 @@ impl Allocator<'_> {
     fn occupy(&mut self, register: usize, var: Var) {
         self.state(self.function.bank(var)).occupy(register, var);
         self.vars[var.index()].register = Some(register as u16);
+        self.vars[self.hints.web_of(var).index()].web_register = Some(register as u16);
     }
 
     fn vacate(&mut self, var: Var) {

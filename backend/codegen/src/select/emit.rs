@@ -275,7 +275,7 @@ impl Selector<'_> {
         source: Source,
     ) -> Option<Pending> {
         let dwords = info.dwords(self.mask_dwords());
-        let name = inst.op.name();
+        let (name, is_product) = (inst.op.name(), inst.op.is(Tag::Matrix));
         let operand = &mut inst.operands_mut()[position];
         operand.neg = source.negate;
         let what = self.absorb_signs(source.what, info, operand);
@@ -290,8 +290,11 @@ impl Selector<'_> {
                 let value = self.resolve(Source::new(what), dwords);
                 let pending =
                     |bank| Some(Pending { position, info, value, bank, even: source.even });
-                if let Some(bits) = self.constant_of(value).filter(|_| info.data != Data::LaneMask)
-                {
+                let is_zero_addend = is_product
+                    && matches!(what, What::Number(0))
+                    && !self.target.facts().matrix_constant_bug;
+                let constant = is_zero_addend.then_some(0).or(self.constant_of(value));
+                if let Some(bits) = constant.filter(|_| info.data != Data::LaneMask) {
                     let bits = bits & u64::MAX >> 64u32.saturating_sub(info.data.bits());
                     operand.value = Value::Constant(bits);
                     if info.accepts(OperandKind::Immediate)
