@@ -206,6 +206,44 @@ fn buffer_pointers_are_pointers() {
 }
 
 #[test]
+fn each_lane_may_have_its_own_resource() {
+    let body = "
+        %odd = trunc i32 %lane to i1
+        %upper = getelementptr i8, ptr addrspace(1) %data, i32 128
+        %other = call ptr addrspace(8) @llvm.amdgcn.make.buffer.rsrc(ptr addrspace(1) %upper, i16 0, i64 128, i32 FLAGS)
+        %either = select i1 %odd, ptr addrspace(8) %other, ptr addrspace(8) %raw
+        %at = shl i32 %lane, 2
+        %old = call i32 @llvm.amdgcn.raw.ptr.buffer.atomic.add(i32 %lane, ptr addrspace(8) %either, i32 %at, i32 0, i32 0)
+        %sum = add i32 %old, %lane
+        %new = call i32 @llvm.amdgcn.raw.ptr.buffer.atomic.cmpswap(i32 7, i32 %sum, ptr addrspace(8) %either, i32 0, i32 %at, i32 0)
+        %both = add i32 %new, %old
+        store i32 %both, ptr addrspace(1) %mine";
+    for target in targets() {
+        let body = body.replace("FLAGS", &resource_flags(target).to_string());
+        let (mut left, mut sums) = (data(), vec![0; 64]);
+        for lane in 0..8 {
+            let old = std::mem::replace(&mut left[lane + 32 * (lane % 2)], 7);
+            sums[8 * lane] = 2 * old + lane as u32;
+        }
+        assert_eq!(
+            run(&kernel(target, &body), target, 8, &[&data(), &[0; 64]]),
+            [left, sums],
+            "{target:?}"
+        );
+    }
+}
+
+#[test]
+fn a_lone_short_channel_is_not_taken_to_clear_its_register() {
+    let ir = "define i32 @f0(<4 x i32> inreg %words, i32 %at) {
+          %short = call i16 @llvm.amdgcn.raw.buffer.load.format.i16(<4 x i32> %words, i32 %at, i32 0, i32 0)
+          %wide = zext i16 %short to i32
+          ret i32 %wide
+        }";
+    assert!(crate::assembly(ir, ("gfx900", "")).contains("0xffff"));
+}
+
+#[test]
 fn bad_calls_are_refused() {
     let load = |ty: &str, rest: &str| {
         format!(

@@ -9,6 +9,7 @@ mod listing;
 mod marks;
 mod model;
 mod random_marks;
+mod tables;
 mod transfers;
 
 use gfxc::sim::{self, Argument, Launch, Program};

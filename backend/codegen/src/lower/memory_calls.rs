@@ -263,9 +263,11 @@ impl Lowerer<'_> {
         let bytes = types.store_size(ty);
         let op = match (row.half_instructions(), row.sizes()) {
             _ if types.is_aggregate(ty) => None,
-            (halves @ [_, ..], _) if types.bits(types.scalar(ty)) == 16 => {
-                halves.get(self.lanes(ty) - 1).copied()
-            }
+            (halves @ [_, ..], _) => match types.bits(types.scalar(ty)) {
+                16 => halves.get(self.lanes(ty) - 1).copied(),
+                32 => row.instruction_for(target, bytes),
+                _ => None,
+            },
             (_, []) => row.instructions().first().copied().filter(|op| {
                 let mask_dwords = target.lane_mask_dwords() as u8;
                 op.info()
@@ -287,7 +289,9 @@ impl Lowerer<'_> {
             draft.ordering.modifiers.push((Modifier::Format, format));
         }
         let Some(data) = call.get(Parameter::Data) else {
-            let dwords = self.issue(call, draft, bytes as u32);
+            // An odd 16-bit channel leaves the rest of its register as it was.
+            let written = if op.is(Tag::Formatted) { bytes.next_multiple_of(4) } else { bytes };
+            let dwords = self.issue(call, draft, written as u32);
             return self.unpack(ty, &dwords);
         };
         let dwords = self.packed(data)?;
