@@ -89,21 +89,25 @@ fn integers() {
         ("gfx1100", "cvt.pk.i16", two, |[a, b, _]| {
             join([a, b].map(|it| (it as i32).clamp(-0x8000, 0x7fff) as u32))
         }),
-        ("gfx1250", "add.max.u32", plain, |[a, b, c]| a.wrapping_add(b).max(c)),
-        ("gfx1250", "add.min.u32", plain, |[a, b, c]| a.wrapping_add(b).min(c)),
+        ("gfx1250", "add.max.u32", plain, |[a, b, c]| a.saturating_add(b).max(c)),
+        ("gfx1250", "add.min.u32", plain, |[a, b, c]| a.saturating_add(b).min(c)),
         ("gfx1250", "add.max.i32", plain, |[a, b, c]| {
-            (a.wrapping_add(b) as i32).max(c as i32) as u32
+            (a as i32).saturating_add(b as i32).max(c as i32) as u32
         }),
         ("gfx1250", "add.min.i32", plain, |[a, b, c]| {
-            (a.wrapping_add(b) as i32).min(c as i32) as u32
+            (a as i32).saturating_add(b as i32).min(c as i32) as u32
         }),
-        ("gfx1250", "pk.add.max.u16", plain, |all| in_halves(all, |sum, c| sum.max(c))),
-        ("gfx1250", "pk.add.min.u16", plain, |all| in_halves(all, |sum, c| sum.min(c))),
+        ("gfx1250", "pk.add.max.u16", plain, |all| {
+            in_halves(all, |[a, b, c]| a.saturating_add(b).max(c))
+        }),
+        ("gfx1250", "pk.add.min.u16", plain, |all| {
+            in_halves(all, |[a, b, c]| a.saturating_add(b).min(c))
+        }),
         ("gfx1250", "pk.add.max.i16", plain, |all| {
-            in_halves(all, |sum, c| (sum as i16).max(c as i16) as u16)
+            in_halves(all, |[a, b, c]| (a as i16).saturating_add(b as i16).max(c as i16) as u16)
         }),
         ("gfx1250", "pk.add.min.i16", plain, |all| {
-            in_halves(all, |sum, c| (sum as i16).min(c as i16) as u16)
+            in_halves(all, |[a, b, c]| (a as i16).saturating_add(b as i16).min(c as i16) as u16)
         }),
         ("gfx1030", "s.quadmask.i32", one, |[a, ..]| quads(a)),
         ("gfx900", "s.wqm.i32", one, |[a, ..]| {
@@ -136,12 +140,8 @@ fn integers() {
     });
 }
 
-/// Applies a function to the sum of the first two operands and the third, 16 bits at a time.
-fn in_halves(all: [u32; 3], pick: fn(u16, u16) -> u16) -> u32 {
-    join([0, 16].map(|shift| {
-        let [a, b, c] = all.map(|word| (word >> shift) as u16);
-        pick(a.wrapping_add(b), c).into()
-    }))
+fn in_halves(all: [u32; 3], each: fn([u16; 3]) -> u16) -> u32 {
+    join([0, 16].map(|shift| each(all.map(|word| (word >> shift) as u16)).into()))
 }
 
 #[test]
@@ -209,7 +209,8 @@ fn division_by_parts() {
                 %dividend = extractvalue {float, i1} %up, 0
                 %is.scaled = extractvalue {float, i1} %up, 1
                 %inverse = call float @rcp(float %divisor)
-                %near = call float @div.fmas.f32(float %dividend, float %inverse, float 0.0, i1 %is.scaled)
+                %scaled = fmul float %dividend, %inverse
+                %near = call float @div.fmas.f32(float 0.0, float %inverse, float %scaled, i1 %is.scaled)
                 %f = call float @div.fixup.f32(float %near, float %y, float %x)
                 %r = bitcast float %f to i32";
     let rows = [[3.0, 4.0], [-5.0, 0.0], [3e38, 2.0], [1e-30, 1024.0], [7.0, f32::INFINITY]];

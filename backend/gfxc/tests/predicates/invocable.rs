@@ -39,12 +39,16 @@ fn calling(intrinsics: &[Intrinsic], target: &Target) -> String {
         };
         let arguments: Vec<_> =
             split(&arguments[..arguments.len() - 1]).into_iter().map(argument).collect();
-        let mut call = format!("call {result} @{name}({})", arguments.join(", "));
-        if name.ends_with("waterfall.begin") {
-            call += &format!("  call void @llvm.amdgcn.waterfall.loop.end(i32 %r{index})");
-        }
+        let call = format!("call {result} @{name}({})", arguments.join(", "));
         body += &match result {
             "void" => format!("{call}\n"),
+            // Some processors add floats to a buffer, but cannot say what was there.
+            _ if name.contains("buffer.atomic.fadd") => format!("%r{index} = {call}\n"),
+            _ if name.ends_with("waterfall.begin") => {
+                format!(
+                    "%r{index} = {call}  call void @llvm.amdgcn.waterfall.loop.end(i32 %r{index})\n"
+                )
+            }
             _ => format!("%r{index} = {call}  store {result} %r{index}, ptr addrspace(1) %out\n"),
         };
     }
