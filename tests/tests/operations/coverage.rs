@@ -5,13 +5,30 @@ use std::collections::HashSet;
 use std::path::Path;
 use std::{env, fs};
 
-use gfxc_targets::isa::{Op, Tag};
+use gfxc_targets::isa::{Flow, Op, Tag};
 use gfxc_targets::select::NAMED_INSTRUCTIONS;
 use gfxc_tests::{opcodes, shared};
 
 /// Why an instruction is in no such test.
 fn exception(op: Op) -> Option<&'static str> {
-    op.is(Tag::Image).then_some("images are not simulated")
+    use Op::*;
+    let is_any = |tags: &[Tag]| tags.iter().any(|&tag| op.is(tag));
+    Some(match op {
+        _ if is_any(&[Tag::Image, Tag::Formatted]) => "images and data formats are not simulated",
+        DsReadB96TrB6
+        | DsLoadTr6B96
+        | DsLoadTr4B64
+        | GlobalLoadTr4B64
+        | GlobalLoadTr6B96
+        | GlobalLoadTr8B64
+        | GlobalAtomicOrderedAddRtnB64 => "it is not simulated",
+        _ if is_any(&[Tag::Invalidate, Tag::Writeback, Tag::Prefetch]) => "it acts on caches",
+        _ if is_any(&[Tag::Wait, Tag::Marker]) => "it only waits",
+        _ if op.is(Tag::Control) && op.info().flow == Flow::Next => "it has no result",
+        SMemtime | SMemrealtime | SGetShaderCyclesU64 | SSendmsgRtnB32 | SSendmsgRtnB64
+        | SSleepVar => "it concerns the clock or the host",
+        _ => return None,
+    })
 }
 
 /// The words of the Rust files under `folder`.
@@ -38,7 +55,10 @@ fn every_selectable_instruction_has_been_checked() {
         Op::all().filter(is_selectable).partition(|op| checked.contains(op.name()));
     let (excused, missing): (Vec<_>, Vec<_>) =
         rest.into_iter().partition(|&op| exception(op).is_some());
-    println!("{} checked, {} exceptions", run.len(), excused.len());
+    println!("{} checked, and {} exceptions:", run.len(), excused.len());
+    for op in excused {
+        println!("{}: {}", op.name(), exception(op).unwrap_or_default());
+    }
     let missing: Vec<_> = missing.iter().map(|op| op.name()).collect();
     assert!(missing.is_empty(), "{} are in no test:\n{}", missing.len(), missing.join("\n"));
 }

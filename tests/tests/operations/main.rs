@@ -2,6 +2,7 @@
 
 mod across_lanes;
 mod bench;
+mod by_name;
 mod calls;
 mod conversions;
 mod coverage;

@@ -32,10 +32,11 @@ struct Product {
     elements: [&'static str; 4],
     sparse: bool,
     mixed: bool,
+    scaled: bool,
 }
 
 impl Product {
-    fn new(target: Target, name: &'static str, random: &mut Rng) -> Product {
+    fn new(target: Target, name: &'static str, turn: usize, random: &mut Rng) -> Product {
         let family = match target.0 {
             "gfx1100" => Family::Rdna3,
             "gfx1201" => Family::Rdna4,
@@ -77,7 +78,19 @@ impl Product {
             _ => 1,
         };
         let mixed = first == "f8f6f4";
-        Product { target, family, name, sizes, blocks, elements: [a, b, c, d], sparse, mixed }
+        // An MFMA with constant scales of zero has none.
+        let scaled = name.contains("scale") && (family != Family::Cdna || !turn.is_multiple_of(3));
+        Product {
+            target,
+            family,
+            name,
+            sizes,
+            blocks,
+            elements: [a, b, c, d],
+            sparse,
+            mixed,
+            scaled,
+        }
     }
 
     /// A random element: its value and its bits. Sums of their products are exact.
@@ -234,7 +247,7 @@ impl Product {
                     values[if is_packed { k / 2 * 4 + pair[k % 2] } else { k }] = value;
                 }
                 for (part, values) in
-                    values.chunks_mut(scale_block).enumerate().filter(|_| name.contains("scale"))
+                    values.chunks_mut(scale_block).enumerate().filter(|_| self.scaled)
                 {
                     let (power, pick) = (random.i32(-1..=1), scale_picks[side]);
                     let (lane, byte) = if is_cdna {
@@ -306,7 +319,7 @@ impl Product {
         {
             arguments.push(constant(32, pick));
             arguments.extend((!is_cdna).then(|| constant(32, 0)));
-            arguments.push(scale.into());
+            arguments.push(if self.scaled { scale.into() } else { constant(32, 0) });
         }
         if self.family == Family::Gfx125 && (name.contains("scale") || !name.ends_with("f4")) {
             arguments.extend((0..2 + usize::from(c_kind == "i32")).map(|_| constant(1, false)));
@@ -343,7 +356,7 @@ fn every_product_is_right() {
         assert!(names.len() >= count, "{target:?} has {}", names.len());
         // These take a pair of formats, so they get more turns.
         names.extend(intrinsics(target, |name| name.ends_with("f8f6f4")).repeat(3));
-        let call = |name| Product::new(target, name, &mut random).call(&mut random);
-        check(target, &names.into_iter().map(call).collect::<Vec<_>>(), true);
+        let call = |(turn, name)| Product::new(target, name, turn, &mut random).call(&mut random);
+        check(target, &names.into_iter().enumerate().map(call).collect::<Vec<_>>(), true);
     });
 }

@@ -22,7 +22,7 @@ const PADDING: usize = 32;
 const UNTOUCHED: f64 = -77.0;
 
 /// Every kernel but the two largest, and matrix products and attention on each processor.
-const SAMPLE: [&str; 21] = [
+const SAMPLE: [&str; 23] = [
     "vadd.gfx942",
     "vadd_buf.gfx1250",
     "softmax.gfx1100",
@@ -37,6 +37,8 @@ const SAMPLE: [&str; 21] = [
     "matmul_buf.gfx1201",
     "matmul.gfx1250",
     "matmul_i8_buf.gfx1100",
+    "matmul_i8.gfx950",
+    "matmul_i8.gfx1250",
     "matmul_pipe.gfx950",
     "matmul_fp8.gfx942",
     "matmul_mx.gfx950",
