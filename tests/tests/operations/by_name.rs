@@ -85,7 +85,9 @@ fn loads_and_stores_move_what_their_names_say() {
     for op in Op::all().filter(|op| !op.is(Tag::Atomic) && !op.is(Tag::CrossLane)) {
         let Some(transfer) = meaning::transfer(op) else { continue };
         let (name, ty) = (op.name(), op.name().rsplit('_').next().unwrap());
-        let Ok(bits) = ty[1..].parse::<u32>() else { continue };
+        let Some(Ok(bits)) = ty.strip_prefix(['b', 'i', 'u']).map(str::parse::<u32>) else {
+            continue;
+        };
         let stride = match name {
             _ if name.contains("stride64") => 8 * bits,
             _ if name.contains("2addr") => bits / 8,

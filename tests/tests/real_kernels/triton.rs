@@ -109,7 +109,8 @@ fn llvm_object(kernel: &Kernel) -> Result<Vec<u8>, Problem> {
     let text = fs::read_to_string(kernel.input.path.with_extension("s")).unwrap();
     let is_new = |line: &str| line.contains(".amdgcn_target") || line.contains("instprefsize");
     let text: String = text.split_inclusive('\n').filter(|line| !is_new(line)).collect();
-    let features = if text.contains(".l,") || text.contains(".l\n") { "+real-true16" } else { "" };
+    let names_halves = [".l,", ".l ", ".l\n"].iter().any(|half| text.contains(half));
+    let features = if names_halves { "+real-true16" } else { "" };
     match kernel.llvm.assemble(&kernel.input.processor, features, &text) {
         Ok(object) => kernel.llvm.link(&object),
         // It also refuses a dual-issue pair that reads one register twice.
