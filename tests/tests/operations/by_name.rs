@@ -146,10 +146,15 @@ fn float_comparisons_test_what_their_names_say() {
 #[test]
 fn rare_arithmetic_is_right() {
     use Op::*;
-    let rows: [(Op, &[f64], f64); 10] = [
+    let rows: [(Op, &[f64], f64); 15] = [
         (VFractF16, &[-2.25], 0.75),
         (VFractF64, &[-2.25], 0.75),
         (VFrexpMantF16, &[-12.0], -0.75),
+        (VFractF32, &[-2.25], 0.75),
+        (VFrexpMantF64, &[-12.0], -0.75),
+        (VMed3F32, &[5.0, -1.0, 2.0], 2.0),
+        (VSinF32, &[0.75], -1.0),
+        (VCosF32, &[0.5], -1.0),
         (VRcpF16, &[-8.0], -0.125),
         (VRsqF16, &[16.0], 0.25),
         (VSqrtF64, &[6.25], 2.5),
@@ -166,6 +171,11 @@ fn rare_arithmetic_is_right() {
     for (op, wanted) in [(VCvtF32Ubyte1, 2.0), (VCvtF32Ubyte2, 131.0), (VCvtF32Ubyte3, 4.0)] {
         assert_eq!(vector(op, &[0x0483_0201]).0, encode("f32", wanted), "{op:?}");
     }
+    assert_eq!(vector(VFrexpExpI32F64, &[encode("f64", -12.0)]).0, 4);
+    assert_eq!(vector(VLerpU8, &[0xff03_0302, 0xff04_0404, 0x0001_0000]).0, 0xff04_0303);
+    // The first 53 bits of 2/π, which are not rounded up as the host's constant is.
+    let two_over_pi = std::f64::consts::FRAC_2_PI.to_bits() - 1;
+    assert_eq!(vector(VTrigPreopF64, &[encode("f64", 1.0), 0]).0, two_over_pi);
     assert_eq!(vector(VAccvgprMovB32, &[0x8765_4321]).0, 0x8765_4321);
     // Bit 4 stands for the negative denormals.
     assert_eq!([0x8001, 0x0001].map(|bits| vector(VCmpClassF16, &[bits, 1 << 4]).1), [true, false]);
