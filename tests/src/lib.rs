@@ -3,6 +3,7 @@
 //! A test that needs LLVM or the shared folder starts with
 //! `let Some(llvm) = Llvm::find() else { return };`, and so is skipped where they are missing.
 
+pub mod checking;
 pub mod compare;
 pub mod differential;
 pub mod host;

@@ -36,6 +36,8 @@ pub(crate) enum Link {
     Falls(u32),
     /// To this block, by the last instruction. A call or a return is then just a jump.
     Jumps(u32),
+    /// To another function, which returns in this one's stead.
+    TailCall,
     /// The wave ends, or leaves for code that is not followed.
     Nowhere,
 }
@@ -85,7 +87,7 @@ impl<'a> Routine<'a> {
         let next = match self.link(block) {
             Link::Own => self.code.blocks[block].falls_through().then_some(block + 1),
             Link::Falls(next) | Link::Jumps(next) => Some(next as usize),
-            Link::Nowhere => None,
+            Link::TailCall | Link::Nowhere => None,
         };
         next.filter(|&next| next < self.code.blocks.len())
     }
@@ -106,6 +108,8 @@ impl<'a> Routine<'a> {
         'a: 'i,
     {
         let (target, mut end) = (self.target, 0);
+        // Machine code does not show which registers an index reaches.
+        let indexes_anywhere = self.strictness >= Strictness::Aliased;
         std::iter::from_fn(move || {
             let (position, inst) = (end, insts.get(end)?);
             let partner = insts.get(position + 1).filter(|_| starts_pair(inst));
@@ -114,10 +118,13 @@ impl<'a> Routine<'a> {
             let flow = match (inst.op.info().flow, link) {
                 (Flow::Call | Flow::Indirect, Link::Jumps(_)) => Flow::Jump,
                 (Flow::Indirect, Link::Nowhere) => Flow::Jump,
+                (Flow::Indirect, Link::TailCall) => Flow::Call,
                 (flow, _) => flow,
             };
-            let (view, id) =
-                (View { partner, ..View::new(target, inst) }, InstId(first + position as u32));
+            let (view, id) = (
+                View { partner, indexes_anywhere, ..View::new(target, inst) },
+                InstId(first + position as u32),
+            );
             Some(Issue { view, id, position, flow, following: &insts[end..] })
         })
     }

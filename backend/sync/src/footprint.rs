@@ -1,6 +1,6 @@
 //! The registers that an instruction uses, as a few words of bits.
 
-use gfxc_mc::{Inst, Reg};
+use gfxc_mc::{Inst, Operand, Reg, Value};
 use gfxc_targets::isa::{Data, OperandInfo, RegisterFile, Role, Tag};
 use gfxc_targets::sync::{InstructionView, RegisterSet, RegisterWord, Usage};
 use smallvec::SmallVec;
@@ -37,12 +37,33 @@ impl Words {
     }
 
     #[inline]
-    fn add(&mut self, inst: &Inst, reg: Reg) {
-        if inst.op.is(Tag::Indexed) {
-            // The index is not known, so any register of the file may be meant.
+    fn add(&mut self, view: View, inst: &Inst, reg: Reg) {
+        if inst.op.is(Tag::Indexed) && view.indexes_anywhere {
             self.insert_range(reg.file, 0, usize::MAX);
         } else {
             self.insert_range(reg.file, reg.index.into(), reg.dwords.into());
+        }
+    }
+
+    fn add_operand(&mut self, view: View, inst: &Inst, info: &OperandInfo, operand: &Operand) {
+        let mut add = |reg: Reg| {
+            let is_split = view.splits_registers && reg.file == RegisterFile::Vgpr;
+            let is_half = is_split && inst.op.is(Tag::Valu) && info.data.bits() == 16;
+            if !(is_half && operand.high) {
+                self.add(view, inst, reg);
+            }
+            if is_split && (!is_half || operand.high) {
+                self.add(
+                    view,
+                    inst,
+                    Reg { index: reg.index + RegisterSet::HIGH_HALVES as u16, ..reg },
+                );
+            }
+        };
+        match &operand.value {
+            Value::Reg(reg) if reg.file != RegisterFile::Null => add(*reg),
+            Value::List(list) => list.iter().for_each(add),
+            _ => {}
         }
     }
 }
@@ -63,14 +84,14 @@ impl Footprint {
         let mut used = Footprint::default();
         for inst in view.insts() {
             inst.reads(view.target).for_each(|reg| {
-                used.reads.add(inst, reg);
+                used.reads.add(view, inst, reg);
                 match reg.file {
                     RegisterFile::Vccz => used.reads.insert_range(RegisterFile::Vcc, 0, 2),
                     RegisterFile::Execz => used.reads.insert_range(RegisterFile::Exec, 0, 2),
                     _ => {}
                 }
             });
-            inst.writes(view.target).for_each(|reg| used.writes.add(inst, reg));
+            inst.writes(view.target).for_each(|reg| used.writes.add(view, inst, reg));
         }
         used
     }
@@ -89,21 +110,28 @@ impl Footprint {
         used
     }
 
-    /// Gives `then` the registers that `view`, whose footprint this is, uses in one way.
+    /// Gives `then` the registers that `view`, whose footprint this is, uses in one way. `that` is
+    /// what [`Usage::ReadsApart`] keeps away from.
     #[inline]
-    pub fn with<T>(&self, view: View, usage: Usage, then: impl FnOnce(&Words) -> T) -> T {
+    pub fn with<T>(
+        &self,
+        view: View,
+        usage: Usage,
+        that: RegisterWord,
+        then: impl FnOnce(&Words) -> T,
+    ) -> T {
         let computed;
         then(match usage {
             Usage::Reads => &self.reads,
             Usage::Writes => &self.writes,
             _ => {
-                computed = self.compute(view, usage);
+                computed = self.compute(view, usage, that);
                 &computed
             }
         })
     }
 
-    fn compute(&self, view: View, usage: Usage) -> Words {
+    fn compute(&self, view: View, usage: Usage, that: RegisterWord) -> Words {
         let is_mask = |info: &OperandInfo| info.data == Data::LaneMask;
         match usage {
             Usage::Reads => self.reads.clone(),
@@ -114,7 +142,9 @@ impl Footprint {
                 both
             }
             Usage::ReadsNamed => named(view, |info| info.read),
+            Usage::ReadsApart => read_apart_from(view, that),
             Usage::ReadsData => named(view, |info| info.read && !is_mask(info)),
+            Usage::Operand(_) if view.partner.is_some() => Words::default(),
             Usage::Operand(roles) => named(view, |info| roles.contains(&info.role)),
             Usage::ReadsAccumulator => named(view, |info| info.role == view.accumulator()),
             Usage::ReadsFactor => named(view, |info| info.read && info.role != view.accumulator()),
@@ -137,19 +167,24 @@ impl Footprint {
 pub(crate) fn named(view: View, wanted: impl Fn(&OperandInfo) -> bool) -> Words {
     let mut words = Words::default();
     for inst in view.insts() {
-        for (info, operand) in inst.op.info().operands().iter().zip(inst.operands()) {
-            let Some(reg) =
-                operand.as_reg().filter(|reg| wanted(info) && reg.file != RegisterFile::Null)
-            else {
-                continue;
-            };
-            let is_split = view.splits_registers && reg.file == RegisterFile::Vgpr;
-            let is_half = is_split && inst.op.is(Tag::Valu) && info.data.bits() == 16;
-            if !(is_half && operand.high) {
-                words.add(inst, reg);
-            }
-            if is_split && (!is_half || operand.high) {
-                words.add(inst, Reg { index: reg.index + RegisterSet::HIGH_HALVES as u16, ..reg });
+        let operands = inst.op.info().operands().iter().zip(inst.operands());
+        for (info, operand) in operands.filter(|(info, _)| wanted(info)) {
+            words.add_operand(view, inst, info, operand);
+        }
+    }
+    words
+}
+
+/// The registers of the source operands that hold none of `avoided`.
+fn read_apart_from(view: View, avoided: RegisterWord) -> Words {
+    let mut words = Words::default();
+    for inst in view.insts() {
+        let operands = inst.op.info().operands().iter().zip(inst.operands());
+        for (info, operand) in operands.filter(|(info, _)| info.read) {
+            let mut own = Words::default();
+            own.add_operand(view, inst, info, operand);
+            if own.bits(avoided.index) & avoided.bits == 0 {
+                own.iter().for_each(|word| words.insert(word));
             }
         }
     }

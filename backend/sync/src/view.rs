@@ -30,12 +30,14 @@ pub(crate) struct View<'a> {
     pub partner: Option<&'a Inst>,
     /// The two halves of a vector register count as registers of their own.
     pub splits_registers: bool,
+    /// An instruction that adds an index to a register number may mean any register of the file.
+    pub indexes_anywhere: bool,
 }
 
 impl<'a> View<'a> {
     #[inline]
     pub fn new(target: &'a Target, inst: &'a Inst) -> Self {
-        View { target, inst, partner: None, splits_registers: false }
+        View { target, inst, partner: None, splits_registers: false, indexes_anywhere: true }
     }
 
     #[inline]

@@ -13,11 +13,12 @@ const MAX_DISTANCES: usize = 2;
 const MAX_RULES: usize = 128;
 const MAX_STEPS: usize = 8;
 /// The methods that test registers, named as the generated `Usage` names them.
-const USAGES: [&str; 8] = [
+const USAGES: [&str; 9] = [
     "reads",
     "writes",
     "touches",
     "reads_named",
+    "reads_apart",
     "reads_mask",
     "reads_data",
     "reads_accumulator",

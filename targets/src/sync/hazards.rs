@@ -63,6 +63,8 @@ pub enum Usage {
     Touches,
     /// Reads as an operand that assembly shows.
     ReadsNamed,
+    /// Reads as an operand that holds none of [`Registers::That`].
+    ReadsApart,
     /// Reads as a lane mask.
     ReadsMask,
     /// Reads as an operand that is not a lane mask.
@@ -71,7 +73,7 @@ pub enum Usage {
     ReadsAccumulator,
     /// Reads as any other operand.
     ReadsFactor,
-    /// Has as one of these operands.
+    /// Has as one of these operands, and is not half of a pair.
     Operand(&'static [Role]),
 }
 

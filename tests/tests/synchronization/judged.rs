@@ -20,7 +20,7 @@ use crate::targets;
 /// Functions for each target. `GFXC_FUNCTIONS` asks for more, and `GFXC_SEED` for others.
 const FUNCTIONS: u64 = 40;
 
-fn setting(variable: &str, default: u64) -> u64 {
+pub fn setting(variable: &str, default: u64) -> u64 {
     std::env::var(variable).map_or(default, |value| value.parse().expect("a number"))
 }
 
@@ -36,7 +36,7 @@ impl Names for Labels {
     }
 }
 
-fn assembly(target: &Target, functions: &[Code]) -> String {
+pub fn assembly(target: &Target, functions: &[Code]) -> String {
     let mut text = String::new();
     for (number, code) in functions.iter().enumerate() {
         writeln!(text, ".type f{number},@function\nf{number}:").unwrap();
@@ -52,7 +52,7 @@ fn assembly(target: &Target, functions: &[Code]) -> String {
 }
 
 /// The judge's findings, one to a line, or why it has none. The file stays, for them to refer to.
-fn judge(target: &Target, features: &str, name: &str, functions: &[Code]) -> Option<String> {
+pub fn judge(target: &Target, features: &str, name: &str, functions: &[Code]) -> Option<String> {
     let tool = Llvm::find().and(shared::find("tools/judge"))?;
     let processor = target.processor().name();
     let file =
@@ -63,10 +63,14 @@ fn judge(target: &Target, features: &str, name: &str, functions: &[Code]) -> Opt
 }
 
 /// Leaves out what the judge cannot follow, and 64-bit shifts, whose hazard is the allocator's.
-fn can_be_judged(op: Op) -> bool {
+pub fn can_be_judged(op: Op) -> bool {
     !op.is(Tag::Indexed)
         && !op.is(Tag::OneScalar)
         && !op.is(Tag::ToLds)
+        && !op.is(Tag::Interpolate)
+        && !op.is(Tag::Export)
+        // LLVM adds a write-back of the scalar cache after these.
+        && !(op.is(Tag::Smem) && op.is(Tag::Store))
         && !matches!(
             op,
             Op::SWaitcntVmcnt | Op::SWaitcntExpcnt | Op::SWaitcntLgkmcnt | Op::SWaitIdle

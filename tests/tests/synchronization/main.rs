@@ -1,5 +1,7 @@
 //! Compares waits, hazard cures and the memory model with LLVM.
 
+mod checked;
+mod distances;
 mod judged;
 mod memory_model;
 mod random;

@@ -5,7 +5,9 @@ use fastrand::Rng;
 use gfxc_mc::{Block, Code, Inst, Operand, Reg, choose_form};
 use gfxc_sync::FunctionKind;
 use gfxc_targets::Target;
-use gfxc_targets::isa::{Data, Extent, Flow, Modifier, Op, OperandInfo, OperandKind, Role, Tag};
+use gfxc_targets::isa::{
+    Data, Extent, Flow, Modifier, Op, OperandInfo, OperandKind, RegisterFile, Role, Tag,
+};
 
 /// A kind of operation, and how often it comes.
 type Kind = (fn(Op) -> bool, usize);
@@ -19,13 +21,14 @@ fn reads_mask(op: Op) -> bool {
         || op.name().contains("div_fmas")
 }
 
-const KINDS: [Kind; 17] = [
-    (|op| op.is(Tag::Valu) && !op.is(Tag::Compare), 8),
+const KINDS: [Kind; 18] = [
+    (|op| op.is(Tag::Valu) && !op.is(Tag::Compare) && !op.is(Tag::Matrix), 8),
     (|op| matches!(op, Op::VMovB32 | Op::VAddF32 | Op::VFmaF16 | Op::VNop), 5),
     (|op| op.is(Tag::Valu) && writes_scalar(op), 3),
     (|op| op.is(Tag::Valu) && reads_mask(op), 3),
     (|op| op.is(Tag::Valu) && op.is(Tag::CrossLane), 3),
     (|op| op.is(Tag::Trans), 3),
+    (|op| op.is(Tag::Matrix) || op.name().contains("accvgpr"), 3),
     (|op| op.is(Tag::Dot) || op.is(Tag::Packed), 1),
     (|op| op.is(Tag::Salu) && !op.is(Tag::SideEffects), 6),
     (|op| op.name().contains("saveexec"), 1),
@@ -60,6 +63,8 @@ pub struct Generator {
     mix: Vec<usize>,
     /// How many registers of each file the current function uses.
     spread: u16,
+    /// The current instruction takes accumulation registers where it can.
+    uses_agprs: bool,
 }
 
 impl Generator {
@@ -72,7 +77,8 @@ impl Generator {
             random: Rng::with_seed(seed),
             kinds: KINDS.iter().map(ops).collect(),
             mix: Vec::new(),
-            spread: 0,
+            spread: 4,
+            uses_agprs: false,
         }
     }
 
@@ -131,16 +137,23 @@ impl Generator {
         loop {
             let ops = &self.kinds[self.mix[self.random.usize(..self.mix.len())]];
             let op = ops[self.random.usize(..ops.len())];
-            for _ in 0..8 {
-                let mut inst = self.attempt(op);
-                if choose_form(&self.target, &mut inst).is_ok() {
-                    return inst;
-                }
+            if let Some(inst) = self.instance(op) {
+                return inst;
             }
         }
     }
 
+    /// `op` with random operands, if any that are tried can be encoded.
+    pub fn instance(&mut self, op: Op) -> Option<Inst> {
+        (0..8).find_map(|_| {
+            let mut inst = self.attempt(op);
+            choose_form(&self.target, &mut inst).ok().map(|()| inst)
+        })
+    }
+
     fn attempt(&mut self, op: Op) -> Inst {
+        self.uses_agprs =
+            self.random.usize(..if op.is(Tag::Matrix) { 2 } else { 8 }) == 0 && !op.is(Tag::Atomic);
         let has_base =
             op.info().position(Role::Saddr).is_some() && !op.is(Tag::Flat) && self.random.bool();
         let operands: Vec<_> =
@@ -148,6 +161,20 @@ impl Generator {
         let mut inst = Inst::new(op, &operands);
         if op.is(Tag::Vmem) && op.info().position(Role::Rsrc).is_some() {
             inst.set(Modifier::Offen, 1);
+        }
+        if op.is(Tag::Matrix)
+            && operands[3].as_reg().map(|reg| reg.dwords)
+                == operands[0].as_reg().map(|reg| reg.dwords)
+            && self.random.bool()
+        {
+            inst.operands_mut()[3] = operands[0];
+        }
+        if op.name().ends_with("f8f6f4") && self.random.bool() {
+            for (position, format) in [(1, Modifier::AFormat), (2, Modifier::BFormat)] {
+                let half = operands[position].as_reg().map(|reg| reg.part(0, reg.dwords / 2));
+                inst.operands_mut()[position] = half.map_or(Operand::OFF, Operand::from);
+                inst.set(format, 4);
+            }
         }
         if op.name().starts_with("v_div_scale") {
             inst.operands_mut()[2] = operands[3];
@@ -179,10 +206,18 @@ impl Generator {
         let is_picky = op.name().contains("v_div_")
             || op.name().contains("mac")
             || op.is(Tag::Packed)
-            || op.is(Tag::Dot);
+            || op.is(Tag::Dot)
+            || op.is(Tag::Matrix);
+        let is_factor = matches!(info.role, Role::Src0 | Role::Src1);
         let choice = if is_picky { 0 } else { self.random.usize(..16) };
         match info.role {
             Role::Imm => Operand::constant(self.immediate(op)),
+            _ if info.accepts(OperandKind::Agpr)
+                && (!info.accepts(OperandKind::Vgpr)
+                    || (self.uses_agprs && !(is_factor && self.random.bool()))) =>
+            {
+                Reg::new(RegisterFile::Agpr, index, dwords).into()
+            }
             Role::Saddr if !has_base => Operand::OFF,
             Role::Src0 if op.is(Tag::Wait) => Reg::null(1).into(),
             _ if info.accepts(OperandKind::Vgpr)

@@ -20,6 +20,8 @@ use crate::flow::Link;
 /// On average, an instruction may be visited this often.
 const VISITS_PER_WORD: usize = 16;
 const SPARE_VISITS: usize = 1 << 16;
+/// How far before a jump the instruction that made its address is looked for.
+const ADDRESS_REACH: usize = 256;
 /// The bits of the operand of `s_clause` that hold its length, less one.
 const CLAUSE_LENGTH: u64 = 63;
 
@@ -362,7 +364,10 @@ fn blocks(function: &Function, insts: &[Inst]) -> Draft {
             }
             (_, Some(to), _) => Link::Falls(to),
             (_, _, Some(to)) => Link::Jumps(to),
-            (Some(Flow::Indirect), ..) if function.kind == FunctionKind::Callable => Link::Own,
+            (Some(Flow::Indirect), ..) if function.kind == FunctionKind::Callable => {
+                let is_tail = is_tail_call(&function.target, &insts[..first_inst(last + 1)]);
+                if is_tail { Link::TailCall } else { Link::Own }
+            }
             _ => Link::Nowhere,
         });
         draft.code.blocks.push(block);
@@ -370,4 +375,17 @@ fn blocks(function: &Function, insts: &[Inst]) -> Draft {
         start = last + 1;
     }
     draft
+}
+
+/// Whether the jump that ends `insts` goes to an address that the function has worked out or loaded.
+/// A return address is only ever copied.
+fn is_tail_call(target: &Target, insts: &[Inst]) -> bool {
+    let Some((jump, earlier)) = insts.split_last() else { return false };
+    let Some(address) = jump.operand(Role::Src0).and_then(Operand::as_reg) else { return false };
+    let mut earlier = earlier.iter().rev().take(ADDRESS_REACH);
+    let writer = earlier.find(|inst| inst.writes(target).any(|reg| reg.overlaps(address)));
+    writer.is_some_and(|inst| {
+        let is_copy = matches!(inst.op, Op::SMovB32 | Op::SMovB64 | Op::VReadlaneB32);
+        !is_copy && inst.op.info().flow == Flow::Next
+    })
 }

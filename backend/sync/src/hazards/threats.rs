@@ -70,7 +70,7 @@ impl<'a> Subject<'a> {
                 found(word);
             }
         };
-        self.used.with(self.view, test.usage, |used| match &test.among {
+        self.used.with(self.view, test.usage, threat.that, |used| match &test.among {
             Registers::Fixed(set) => used.iter().for_each(|word| offer(set.among(word))),
             Registers::It | Registers::Marked => offer(threat.it.only(used.bits(threat.it.index))),
             Registers::That => offer(threat.that.only(used.bits(threat.that.index))),

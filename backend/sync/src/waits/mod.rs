@@ -299,6 +299,10 @@ impl Analysis for GapFinder<'_> {
             self.close_run(position, found);
         } else {
             let used = Footprint::of(view);
+            if self.routine.strictness == Strictness::Agreed && self.run.length > 0 {
+                // A wait on one counter may show that another needs none.
+                self.board.wait(self.run.hard);
+            }
             self.board.wait_implicitly(classes);
             self.board.register_needs(view, classes, &used, &mut self.needs);
             self.add_dependences(classes);

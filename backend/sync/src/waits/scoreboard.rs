@@ -119,7 +119,9 @@ impl Scoreboard {
     }
 
     fn in_order(&self, queue: &Queue) -> bool {
-        self.model.in_order(queue.rule.counter, queue.pending, self.pending())
+        // Later releases of LLVM count on the expert mode's counters across kinds of event.
+        (queue.rule.expert && self.strictness.trusts(Evidence::LaterLlvm))
+            || self.model.in_order(queue.rule.counter, queue.pending, self.pending())
     }
 
     fn counters_where(&self, holds: impl Fn(&Queue) -> bool) -> Counters {
@@ -295,8 +297,11 @@ impl Scoreboard {
 
     /// The queue for which a wait on the counter of `rule` holds now, and the events that it covers.
     fn implied_queue(&self, rule: &ImpliedWait) -> Option<(usize, Events)> {
-        let find = |counter| self.queues.iter().position(|queue| queue.rule.counter == counter);
-        let (counted, index) = (self.queues[find(rule.counter)?].rule.events, find(rule.implied)?);
+        let index = self.queues.iter().position(|queue| queue.rule.counter == rule.implied)?;
+        // The events of a counter that must be idle are over too.
+        let covering = rule.unless | Counters::of(&[rule.counter]);
+        let covering = self.queues.iter().filter(|queue| covering.contains(queue.rule.counter));
+        let counted = Events(covering.fold(0, |events, queue| events | queue.rule.events.0));
         let pending = self.queues[index].pending;
         // Where paths join, LLVM is content if the wait covers one of them.
         let is_covered = match self.strictness.follows_llvm() {

@@ -124,6 +124,24 @@ fn a_declared_function_keeps_to_the_convention() {
 }
 
 #[test]
+fn a_tail_call_leaves_the_waiting_to_its_callee() {
+    expect(
+        "gfx1030",
+        &format!(
+            ".type f,@function | f: | s_waitcnt 0 | {LOAD} | s_getpc_b64 s[4:5]
+             s_add_u32 s4, s4, g@rel32@lo+4 | s_addc_u32 s5, s5, g@rel32@hi+12 | s_setpc_b64 s[4:5]"
+        ),
+    );
+}
+
+#[test]
+fn an_index_is_not_taken_to_reach_every_register() {
+    let text = format!("{LOAD} | v_movrels_b32 v2, v8 | s_endpgm");
+    expect("gfx1030", &text);
+    assert_eq!(findings("gfx1030", Severity::Note, &text), ["vector_load 1 2 s_waitcnt vmcnt(0)"]);
+}
+
+#[test]
 fn register_numbers_follow_their_high_bits_on_each_path() {
     let start = "s_set_vgpr_msb 0x40 | ds_load_b32 v1, v0";
     expect(

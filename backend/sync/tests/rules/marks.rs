@@ -106,6 +106,8 @@ fn branches_and_loops() {
     expect(ALL, "A M ?2 1: A A A M >3 2: A M 3: W1", &[1]);
     expect(ALL, "A M ?2 1: A A M 2: W1 W0", &[2, 0]);
     expect(ALL, "?2 1: A M 2: W0", &[0]);
+    // The first visit to the loop leaves more in flight than the last.
+    expect(ALL, "A 1: M W1 A M M ?1 2: M A W3", &[0]);
     expect(ALL, "A A M A A M 1: A A M W2 ?1 2: W1 W0", &[4, 2, 0]);
 }
 

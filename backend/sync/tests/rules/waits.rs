@@ -90,6 +90,24 @@ fn flat_loads_wait_on_both_counters() {
 }
 
 #[test]
+fn samples_have_a_queue_of_their_own() {
+    let sample = "image_sample v4, [v0, v2], s[0:7], s[8:11] dmask:0x1 dim:SQ_RSRC_IMG_2D";
+    kernel(
+        &["gfx1201"],
+        &format!("{sample}; global_load_b32 v5, v0, s[0:1]; +s_wait_samplecnt 0; v_mov_b32 v6, v4"),
+    );
+    // The second sample overwrites the first in order, but a load does not, and an address is read at once.
+    kernel(
+        &["gfx1030"],
+        &format!(
+            "{sample}; {sample}; +s_waitcnt vmcnt(0); global_load_dword v4, v0, s[0:1]
+             global_load_dword v2, v0, s[0:1]; +s_waitcnt vmcnt(0)
+             image_load v2, [v0, v2], s[0:7] dmask:0x1 dim:SQ_RSRC_IMG_2D"
+        ),
+    );
+}
+
+#[test]
 fn a_pending_result_blocks_writers() {
     kernel(
         &["gfx900", "gfx1030"],
