@@ -41,7 +41,11 @@ impl Intrinsic {
         let is_overload = |it: &Intrinsic| {
             it.name().starts_with(name) && stems(it.name()).any(|stem| stem == name)
         };
-        Intrinsic::ALL.into_iter().filter(is_overload).map(|it| it.is_allowed(target)).max()
+        let overloads = Intrinsic::ALL.into_iter().filter(is_overload);
+        overloads.map(|it| it.is_allowed(target)).max().or_else(|| {
+            let spelt = name.strip_prefix("llvm.amdgcn.")?.replace('.', "_");
+            BUILTINS.iter().any(|row| row.0 == spelt).then_some(false)
+        })
     }
 }
 
