@@ -15,6 +15,7 @@ use crate::lower::Lowered;
 use crate::machine::Bank;
 use crate::properties::Properties;
 use crate::symbols::SymbolTable;
+use crate::timings::Timings;
 use crate::uniformity::Uniformity;
 use crate::{
     assembly, budget, dead_code, frame, layout, lower, optimize, pages, polish, select, uniformity,
@@ -29,6 +30,7 @@ pub struct Surroundings<'a> {
     pub usages: &'a Usages,
     /// The registers of all the functions that are not kernels, once those are compiled.
     pub callable_registers: RegisterUse,
+    pub timings: &'a Timings,
 }
 
 pub fn compile(
@@ -36,30 +38,23 @@ pub fn compile(
     properties: &Properties,
     surroundings: Surroundings,
 ) -> Result<(object::Function, Usage)> {
-    let Surroundings { module, lds, .. } = surroundings;
-    let target = properties.target;
-    let mut lowered = lower::lower(function, properties, surroundings)?;
-    lowered.graph.prune(&function.shape);
+    let Surroundings { module, lds, timings, .. } = surroundings;
+    let (target, shape) = (properties.target, &function.shape);
+    let mut lowered = timings.of("lower", || lower::lower(function, properties, surroundings))?;
+    let graph = &mut lowered.graph;
+    timings.of("lower", || graph.prune(shape));
     if properties.optimizes {
-        optimize::before_uniformity(
-            &target,
-            &mut lowered.graph,
-            &function.shape,
-            function.is_kernel(),
-        );
+        timings.of("optimise", || {
+            optimize::before_uniformity(&target, graph, shape, function.is_kernel())
+        });
     }
-    let mut uniformity = uniformity::analyse(&target, &mut lowered.graph, &function.shape);
+    let mut uniformity = timings.of("uniformity", || uniformity::analyse(&target, graph, shape));
     if properties.optimizes {
-        let (graph, levels) = (&mut lowered.graph, &mut uniformity.levels);
-        optimize::after_uniformity(
-            &target,
-            graph,
-            &function.shape,
-            levels,
-            properties.max_workgroup_size,
-        );
+        let levels = &mut uniformity.levels;
+        timings.of("optimise", || optimize::after_uniformity(&target, graph, shape, levels));
+        timings.of("schedule", || optimize::schedule(properties, graph, shape, levels));
     }
-    let job = Job { function, properties, lowered: &lowered, uniformity };
+    let job = Job { function, properties, lowered: &lowered, uniformity, timings };
 
     let mut usage = usage_of(&lowered);
     let mut entry = function
@@ -155,6 +150,7 @@ struct Job<'a> {
     properties: &'a Properties,
     lowered: &'a Lowered,
     uniformity: Uniformity,
+    timings: &'a Timings,
 }
 
 impl Job<'_> {
@@ -179,14 +175,16 @@ impl Job<'_> {
             (&self.lowered.graph, &self.function.shape, &self.uniformity);
         let has_stack = entry.is_none() || self.lowered.uses_stack_pointer;
         let setting = select::Setting { target, modes, graph, shape, uniformity, entry, has_stack };
-        let mut machine = select::select(setting)?;
-        dead_code::remove(&mut machine);
-        budget::allocate_within(target, &machine, self.terms()).map_err(|OutOfRegisters| {
-            self.error("the function needs more registers at once than can be spilled")
-        })
+        let mut machine = self.timings.of("select", || select::select(setting))?;
+        self.timings.of("select", || dead_code::remove(&mut machine));
+        self.timings
+            .of("allocate", || budget::allocate_within(target, &machine, self.terms()))
+            .map_err(|OutOfRegisters| {
+                self.error("the function needs more registers at once than can be spilled")
+            })
     }
 
-    fn finish(&self, allocated: Allocated) -> Result<(Code, RegisterUse)> {
+    fn lay_out(&self, allocated: Allocated) -> Result<Code> {
         let target = &self.properties.target;
         let mut expanded = 0;
         let mut code = layout::lay_out(allocated.allocation.blocks, |placed| {
@@ -204,6 +202,12 @@ impl Job<'_> {
                 self.error(format!("cannot encode `{}`: {refusal}", inst.op.name()))
             })?;
         }
+        Ok(code)
+    }
+
+    fn finish(&self, allocated: Allocated) -> Result<(Code, RegisterUse)> {
+        let (target, timings) = (&self.properties.target, self.timings);
+        let mut code = timings.of("lay out", || self.lay_out(allocated))?;
         let kind =
             if self.function.is_kernel() { FunctionKind::Kernel } else { FunctionKind::Callable };
         let registers = registers_used(&code);
@@ -211,14 +215,14 @@ impl Job<'_> {
         // Inline assembly may count its own instructions and bytes.
         let polishes = self.properties.optimizes && self.lowered.graph.assembly.is_empty();
         if polishes && !is_paged {
-            polish::before_waits(target, &mut code);
+            timings.of("polish", || polish::before_waits(target, &mut code));
         }
-        gfxc_sync::synchronize(target, &mut code, kind);
+        timings.of("waits and hazards", || gfxc_sync::synchronize(target, &mut code, kind));
         if is_paged {
             pages::switch_pages(target, &mut code, kind);
         }
         if polishes {
-            polish::add_hints(target, &mut code);
+            timings.of("polish", || polish::add_hints(target, &mut code));
         }
         Ok((code, registers))
     }

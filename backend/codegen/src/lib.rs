@@ -1,7 +1,8 @@
 //! Internal to gfxc: turns SSA into machine code.
 //!
 //! Each function is lowered to a graph of scalar operations (`lower`, `graph`), which is analysed
-//! for uniformity and for the wave's route (`uniformity`, `route`). Selection makes machine code on
+//! for uniformity and for the wave's route (`uniformity`, `route`) and improved (`optimize`).
+//! Selection makes machine code on
 //! variables (`select`, `machine`), allocation gives those registers (`allocate`), and the blocks
 //! are laid out (`layout`) for `gfxc-sync` to add waits to. `function` runs them in order, and
 //! `program` takes a module's functions in turn.
@@ -24,12 +25,14 @@ mod lower;
 mod machine;
 mod optimize;
 mod pages;
+mod parallel;
 mod polish;
 mod program;
 mod properties;
 mod route;
 mod select;
 mod symbols;
+mod timings;
 mod uniformity;
 mod warnings;
 
@@ -37,6 +40,7 @@ use gfxc_ir::{Error, Module, Result};
 use gfxc_mc::object;
 use gfxc_targets::Target;
 
+pub use crate::timings::Timings;
 pub use crate::warnings::Warnings;
 
 #[derive(Clone, Copy, Debug)]
@@ -49,6 +53,9 @@ pub struct Options<'a> {
     pub features: &'a str,
     pub guarding: gfxc_ir::Guarding,
     pub warnings: &'a Warnings,
+    /// The most threads to use, or 0 for one on each processor.
+    pub threads: usize,
+    pub timings: &'a Timings,
 }
 
 pub fn compile(mut module: Module, target: &Target, options: &Options) -> Result<object::Module> {
@@ -61,9 +68,11 @@ pub fn compile(mut module: Module, target: &Target, options: &Options) -> Result
     )?;
     let has_instruction = |types: &_, update| lower::has_atomic(target, types, update);
     let atomics = lower::atomic_support(target, &has_instruction);
-    gfxc_ir::prepare(&mut module, atomics, gfxc_ir::Inlining::Selective)?;
+    options
+        .timings
+        .of("prepare", || gfxc_ir::prepare(&mut module, atomics, gfxc_ir::Inlining::Selective))?;
     if options.optimize {
-        gfxc_ir::unroll(&mut module)?;
+        options.timings.of("unroll", || gfxc_ir::unroll(&mut module))?;
     }
     if !module.named_metadata("llvm.printf.fmts").is_empty() {
         return Err(Error::new(0, "`printf` format lists are not supported"));

@@ -10,7 +10,7 @@ use crate::call_graph::{CallGraph, Usages, is_emitted};
 use crate::function::{self, Surroundings};
 use crate::properties::Properties;
 use crate::symbols::{SymbolTable, object_symbol};
-use crate::{Options, lds};
+use crate::{Options, lds, parallel};
 
 pub fn compile(module: &Module, target: &Target, options: &Options) -> Result<object::Module> {
     let (symbols, data) = SymbolTable::of(module)?;
@@ -21,17 +21,33 @@ pub fn compile(module: &Module, target: &Target, options: &Options) -> Result<ob
     let mut definitions = vec![Definition::ExternalFunction; module.functions.len()];
     let mut callable_registers = RegisterUse::default();
 
-    let kernels = (0..).zip(&module.functions).filter(|it| it.1.is_kernel()).map(|it| it.0);
-    for index in calls.callees_first().into_iter().chain(kernels).map(|index| index as usize) {
-        let (function, lds) = (&module.functions[index], &layouts[index]);
-        let Some(properties) = &properties[index] else { continue };
-        let surroundings =
-            Surroundings { module, symbols: &symbols, lds, usages: &usages, callable_registers };
-        let (compiled, usage) = function::compile(function, properties, surroundings)?;
-        definitions[index] = Definition::Function(compiled);
-        if !function.is_kernel() {
-            usages.0[index] = Some(usage);
-            callable_registers = callable_registers.max(usage.registers);
+    // The functions of one batch need nothing of each other.
+    let (leaves, callers): (Vec<u32>, Vec<u32>) =
+        calls.callees_first().into_iter().partition(|&index| calls.callees(index).is_empty());
+    let kernels: Vec<u32> =
+        (0..).zip(&module.functions).filter(|it| it.1.is_kernel()).map(|it| it.0).collect();
+    for batch in [&leaves[..]].into_iter().chain(callers.chunks(1)).chain([&kernels[..]]) {
+        let work = |&index: &u32| module.functions[index as usize].insts.len();
+        let results = parallel::map(batch, options.threads, work, |&index| {
+            let (lds, timings) = (&layouts[index as usize], options.timings);
+            let surroundings = Surroundings {
+                module,
+                symbols: &symbols,
+                lds,
+                usages: &usages,
+                callable_registers,
+                timings,
+            };
+            let properties = properties[index as usize].as_ref()?;
+            Some(function::compile(&module.functions[index as usize], properties, surroundings))
+        });
+        for (&index, result) in batch.iter().zip(results) {
+            let Some((compiled, usage)) = result.transpose()? else { continue };
+            definitions[index as usize] = Definition::Function(compiled);
+            if !module.functions[index as usize].is_kernel() {
+                usages.0[index as usize] = Some(usage);
+                callable_registers = callable_registers.max(usage.registers);
+            }
         }
     }
     let functions = module.functions.iter().zip(definitions).map(|(function, definition)| {

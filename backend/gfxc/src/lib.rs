@@ -23,14 +23,18 @@
 mod assembly;
 mod error;
 mod options;
+mod report;
 #[cfg(feature = "sim")]
 pub mod sim;
 mod target;
 mod warning;
 
+use gfxc_codegen::Timings;
+
 pub use assembly::{assemble, disassemble};
 pub use error::{Error, ErrorKind};
 pub use options::{Emit, FpContract, OptLevel, Options};
+pub use report::Report;
 pub use warning::Warning;
 
 #[cfg(doctest)]
@@ -45,7 +49,7 @@ struct BookPage;
 /// # Errors
 /// If the options are wrong, or the text is malformed or uses something that gfxc cannot compile.
 pub fn compile(ir: impl AsRef<[u8]>, options: &Options) -> Result<Vec<u8>, Error> {
-    compile_bytes(ir.as_ref(), options, &gfxc_codegen::Warnings::default())
+    compile_bytes(ir.as_ref(), options, &gfxc_codegen::Warnings::default(), None)
 }
 
 /// Does what [`compile`] does, and adds any warnings to a list, in the order of the text. There may
@@ -58,10 +62,21 @@ pub fn compile_with_warnings(
     options: &Options,
     warnings: &mut Vec<Warning>,
 ) -> Result<Vec<u8>, Error> {
-    let found = gfxc_codegen::Warnings::default();
-    let compiled = compile_bytes(ir.as_ref(), options, &found);
-    warnings.extend(Warning::all(ir.as_ref(), &mut found.list()));
-    compiled
+    compile_and_collect(ir.as_ref(), options, warnings, None)
+}
+
+/// Does what [`compile_with_warnings`] does, and also reports on the kernels and the passes.
+///
+/// # Errors
+/// As for [`compile`].
+pub fn compile_with_report(
+    ir: impl AsRef<[u8]>,
+    options: &Options,
+    warnings: &mut Vec<Warning>,
+) -> Result<(Vec<u8>, Report), Error> {
+    let mut report = Report::default();
+    compile_and_collect(ir.as_ref(), options, warnings, Some(&mut report))
+        .map(|bytes| (bytes, report))
 }
 
 /// The name of every processor that [`Options::processor`] accepts.
@@ -69,13 +84,29 @@ pub fn processors() -> impl Iterator<Item = &'static str> {
     gfxc_targets::Processor::all().map(gfxc_targets::Processor::name)
 }
 
+fn compile_and_collect(
+    source: &[u8],
+    options: &Options,
+    warnings: &mut Vec<Warning>,
+    report: Option<&mut Report>,
+) -> Result<Vec<u8>, Error> {
+    let found = gfxc_codegen::Warnings::default();
+    let compiled = compile_bytes(source, options, &found, report);
+    warnings.extend(Warning::all(source, &mut found.list()));
+    compiled
+}
+
 fn compile_bytes(
     source: &[u8],
     options: &Options,
     warnings: &gfxc_codegen::Warnings,
+    report: Option<&mut Report>,
 ) -> Result<Vec<u8>, Error> {
+    let timings = if report.is_some() { Timings::recorded() } else { Timings::default() };
     let requested = target::requested(options)?;
-    let module = gfxc_ir::parse(source).map_err(|error| Error::at(source, &error))?;
+    let module = timings
+        .of("parse", || gfxc_ir::parse(source))
+        .map_err(|error| Error::at(source, &error))?;
     let target = target::resolve(requested, options, &module, source)?;
     let code_object_version = code_object_version(&module)?;
 
@@ -85,16 +116,25 @@ fn compile_bytes(
         features: &options.features,
         guarding: options.guarding,
         warnings,
+        threads: options.threads,
+        timings: &timings,
     };
     let mut object = gfxc_codegen::compile(module, &target, &codegen)
         .map_err(|error| Error::at(source, &error))?;
     object.code_object_version = code_object_version;
 
-    let written = match options.emit {
+    let written = timings.of("write", || match options.emit {
         Emit::CodeObject => object.code_object(),
         Emit::Relocatable => object.relocatable(),
         Emit::Assembly => object.assembly().map(String::into_bytes),
-    };
+    });
+    if let Some(report) = report {
+        // What stops the statistics has stopped the writing too.
+        *report = Report {
+            kernels: object.statistics().unwrap_or_default(),
+            passes: timings.into_totals(),
+        };
+    }
     written.map_err(|error| match error.origin {
         Some(offset) => Error::at(source, &gfxc_ir::Error::new(offset, error.message)),
         None => Error::new(ErrorKind::Input, error.message),

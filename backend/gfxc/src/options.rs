@@ -12,6 +12,7 @@ pub struct Options {
     pub(crate) opt_level: OptLevel,
     pub(crate) fp_contract: FpContract,
     pub(crate) emit: Emit,
+    pub(crate) threads: usize,
     pub(crate) include_dirs: Vec<PathBuf>,
     pub(crate) symbols: Vec<(String, i64)>,
     pub(crate) guarding: gfxc_ir::Guarding,
@@ -113,6 +114,13 @@ impl Options {
     /// leave such tests in correct code.
     pub fn allow_nested_guards(mut self, allow: bool) -> Options {
         self.guarding.allow_nested = allow;
+        self
+    }
+
+    /// The most threads that share a module's functions, when it has enough to be worth it. The
+    /// default, 0, allows one for each processor. The output is the same with any number.
+    pub fn threads(mut self, most: usize) -> Options {
+        self.threads = most;
         self
     }
 

@@ -341,3 +341,45 @@ fn an_error_in_a_macro_shows_the_way_there() {
     assert_eq!(folder.fail("asm a.s --mcpu gfx900 -Ilib -o a.hsaco", 1), expected);
     assert!(!folder.path("a.hsaco").exists());
 }
+
+#[test]
+fn statistics_agree_with_the_assembly() {
+    let line = "compile k.ll --mcpu gfx1100 --emit asm -o - --stats -time-passes";
+    let Output { stdout, stderr, .. } = Folder::new().command(line).output().unwrap();
+    let [assembly, report] = [stdout, stderr].map(|it| String::from_utf8(it).unwrap());
+    let figure = |text: &str, name: &str| -> usize {
+        let value = text.lines().find_map(|line| line.trim().strip_prefix(name));
+        value.unwrap_or_else(|| panic!("no {name} in {text}")).trim().parse().unwrap()
+    };
+    let is_instruction =
+        |line: &&str| ["\ts_", "\tv_", "\tglobal_"].iter().any(|it| line.starts_with(it));
+    assert!(report.starts_with("kernel k\n"), "{report}");
+    assert_eq!(figure(&report, "instructions"), assembly.lines().filter(is_instruction).count());
+    assert_eq!(figure(&report, "VGPRs"), figure(&assembly, ".vgpr_count:"));
+    assert_eq!(figure(&report, "SGPRs"), figure(&assembly, ".sgpr_count:"));
+    assert_eq!(figure(&report, "vector memory"), 1);
+    for pass in ["parse", "select", "allocate", "total"] {
+        assert!(
+            report.lines().any(|line| line.starts_with(pass) && line.ends_with('%')),
+            "{report}"
+        );
+    }
+}
+
+#[test]
+fn threads_change_neither_the_output_nor_the_error() {
+    let folder = Folder::new();
+    let kernel = |name: usize, last: &str| {
+        let step = |at: usize| format!("  %x{} = xor i32 %x{at}, {name}\n", at + 1);
+        let steps: String = (0..500 + 100 * name).map(step).collect();
+        let start = format!("define amdgpu_kernel void @k{name}(ptr addrspace(1) %p, i32 %x0) {{");
+        format!("{start}\n{steps}  store i32 %x9, ptr addrspace(1) %p\n{last}\n  ret void\n}}\n")
+    };
+    folder.write("many.ll", &(0..6).map(|name| kernel(name, "")).collect::<String>());
+    let unknown = |name| kernel(name, &format!("  call void @llvm.unknown.number{name}()"));
+    folder.write("bad.ll", &(0..6).map(unknown).collect::<String>());
+    let line = |file, threads| format!("compile {file} --mcpu gfx942 -o - --threads {threads}");
+    assert_eq!(folder.succeed(&line("many.ll", 1)), folder.succeed(&line("many.ll", 4)));
+    let message = folder.fail(&line("bad.ll", 4), 1);
+    assert!(message.contains("number0"), "{message}");
+}

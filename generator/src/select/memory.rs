@@ -47,7 +47,12 @@ impl Selection<'_> {
             let path = camel(row.get("path")?);
             let (bytes, alignment): (u32, u32) = (row.get("bytes")?, row.get("alignment")?);
             let (load, store) = (op(row.get("load")?), optional_op(row, "store")?);
-            let fields = quote!(bytes: #bytes, alignment: #alignment, load: #load, store: #store);
+            let (signed, high) =
+                (optional_op(row, "signed_load")?, optional_op(row, "high_store")?);
+            let fields = quote! {
+                bytes: #bytes, alignment: #alignment, load: #load, store: #store,
+                signed_load: #signed, high_store: #high
+            };
             transfers.push((bytes, quote!(Transfer { path: MemoryPath::#path, #fields })));
         }
         transfers.sort_by_key(|row| std::cmp::Reverse(row.0));

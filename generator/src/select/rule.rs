@@ -46,7 +46,8 @@ impl<'a> Rule<'a> {
             (true, true) => Kind::ScalarPattern,
             (true, false) => Kind::Pattern,
         };
-        let mut scope = Scope { operations, names: Vec::new() };
+        let fuses = record.is_a("Pattern") && record.get("fuses")?;
+        let mut scope = Scope { operations, names: Vec::new(), fuses };
         let mut from =
             record.get::<&Expr>(if is_intrinsic { "signature" } else { "from" })?.clone();
         if let (true, ExprKind::Call { name, .. }) = (is_intrinsic, &mut from.kind) {
@@ -75,7 +76,7 @@ impl<'a> Rule<'a> {
             root: (index, instance),
             when: Condition::of(record, "when", processors)?,
             optional: is_intrinsic || (kind != Kind::Rewrite && record.get("optional")?),
-            fuses: record.is_a("Pattern") && record.get("fuses")?,
+            fuses,
             instructions,
             guard,
             body,

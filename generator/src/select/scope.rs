@@ -19,6 +19,8 @@ pub enum Meaning {
 pub struct Scope<'s, 'a> {
     pub operations: &'s [IrOperation<'a>],
     pub names: Vec<(String, Meaning)>,
+    /// The compiler checks that the operations below the root can be taken in.
+    pub fuses: bool,
 }
 
 /// An operation, applied to the right number of operands.

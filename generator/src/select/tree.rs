@@ -31,7 +31,7 @@ impl Tree {
                 operands.map(|(arg, &ty)| Ok(Tree::read(&arg.value, Some(ty), scope)?.0));
             let operands: Vec<_> = operands.collect::<Result<_>>()?;
             let is_impure = |tree: &Tree| matches!(tree, Tree::Operation { index, .. } if !scope.operations[*index].is_pure);
-            if let Some(at) = operands.iter().position(is_impure) {
+            if let Some(at) = operands.iter().position(is_impure).filter(|_| !scope.fuses) {
                 let message = "an operation that is not pure can only be the root of a tree";
                 return Err(Diagnostic::error(args[at].value.span, message));
             }

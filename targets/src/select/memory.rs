@@ -12,6 +12,9 @@ pub struct Transfer {
     pub alignment: u32,
     pub load: Op,
     pub store: Option<Op>,
+    pub signed_load: Option<Op>,
+    /// Stores from the high half of a register.
+    pub high_store: Option<Op>,
 }
 
 pub(super) struct AtomicRow {

@@ -1,6 +1,9 @@
 //! Expressions that the rules rewrite or fuse, each on the processors that differ in how.
 
-use crate::bench::{Case, Type, rows};
+use gfxc::sim::Launch;
+use half::{bf16, f16};
+
+use crate::bench::{Case, Type, rows, run};
 
 const TARGETS: [(&str, &str); 4] =
     [("gfx900", ""), ("gfx950", ""), ("gfx1100", ""), ("gfx1250", "")];
@@ -104,6 +107,11 @@ impl Expression {
     }
 }
 
+/// Each target, and whether the operands are the same in every lane.
+fn runs() -> impl Iterator<Item = ((&'static str, &'static str), bool)> {
+    TARGETS.map(|it| (it, false)).into_iter().chain([(TARGETS[0], true), (TARGETS[3], true)])
+}
+
 /// The expressions are separated by commas.
 fn check(ty: Type, expressions: &'static str) {
     let top = 1 << (ty.bits - 1);
@@ -112,8 +120,7 @@ fn check(ty: Type, expressions: &'static str) {
     for text in expressions.split(',') {
         let expression = Expression { bits: ty.bits, words: text.split_whitespace().collect() };
         let case = Case { body: &expression.ir(), operand: ty, result: ty, attributes: "" };
-        let uniform = [(TARGETS[0], true), (TARGETS[3], true)];
-        for (target, is_uniform) in TARGETS.map(|it| (it, false)).into_iter().chain(uniform) {
+        for (target, is_uniform) in runs() {
             case.check_on(target, is_uniform, &rows, |row, result| expression.value(row) == result);
         }
     }
@@ -160,4 +167,125 @@ fn three_operands() {
         I64,
         "a zext b zext mul c add, a sext b sext mul c add, a 4 shl b add, a 5 shl b add, a sext 3 shl b add, a b add",
     );
+}
+
+/// IR in which `%x`, `%y` and `%z` are small whole floats, and the bits that it gives for them.
+type FloatCase = (&'static str, fn(f32, f32, f32) -> u32);
+
+fn halves(low: u16, high: u16) -> u32 {
+    u32::from(high) << 16 | u32::from(low)
+}
+
+const FLOATS: [FloatCase; 11] = [
+    ("%f = fmul float %x, -1.0", |x, _, _| (-x).to_bits()),
+    ("%f = call float @llvm.fma.f32(float %x, float 1.0, float %y)", |x, y, _| (x + y).to_bits()),
+    ("%f = call float @llvm.fma.f32(float %x, float -1.0, float %y)", |x, y, _| (y - x).to_bits()),
+    ("%f = call float @llvm.fma.f32(float %x, float 9.0, float %x)", |x, _, _| {
+        (10.0 * x).to_bits()
+    }),
+    ("%f = call float @llvm.fma.f32(float %x, float %y, float 9.0)", |x, y, _| {
+        (x * y + 9.0).to_bits()
+    }),
+    (
+        "%m = call float @llvm.minnum.f32(float %x, float %y)
+         %f = call float @llvm.minnum.f32(float %m, float %z)",
+        |x, y, z| x.min(y).min(z).to_bits(),
+    ),
+    (
+        "%m = call float @llvm.maxnum.f32(float %x, float %y)
+         %f = call float @llvm.maxnum.f32(float %z, float %m)",
+        |x, y, z| x.max(y).max(z).to_bits(),
+    ),
+    (
+        "%h = fptrunc <2 x float> %xy to <2 x half>
+         %f = bitcast <2 x half> %h to float",
+        |x, y, _| halves(f16::from_f32(x).to_bits(), f16::from_f32(y).to_bits()),
+    ),
+    (
+        "%h = fptrunc <2 x float> %xy to <2 x bfloat>
+         %f = bitcast <2 x bfloat> %h to float",
+        |x, y, _| halves(bf16::from_f32(x).to_bits(), bf16::from_f32(y).to_bits()),
+    ),
+    (
+        "%h = fptrunc <2 x float> %xy to <2 x half>
+         %joined = bitcast <2 x half> %h to i32
+         %hidden = add i32 %joined, 65536
+         %pair = bitcast i32 %hidden to <2 x half>
+         %wide = fpext <2 x half> %pair to <2 x float>
+         %low = extractelement <2 x float> %wide, i32 0
+         %high = extractelement <2 x float> %wide, i32 1
+         %f = call float @llvm.fma.f32(float %low, float %high, float %z)",
+        |x, y, z| x.mul_add(f16::from_bits(f16::from_f32(y).to_bits() + 1).to_f32(), z).to_bits(),
+    ),
+    (
+        "%word = bitcast float %x to i32
+         %spread = mul i32 %word, 77
+         %bytes = bitcast i32 %spread to <4 x i8>
+         %each = uitofp <4 x i8> %bytes to <4 x float>
+         %scaled = fmul <4 x float> %each, <float 1.0, float 3.0, float 5.0, float 7.0>
+         %f = call float @llvm.vector.reduce.fadd.v4f32(float 0.0, <4 x float> %scaled)",
+        |x, _, _| {
+            let bytes = x.to_bits().wrapping_mul(77).to_le_bytes().into_iter().map(f32::from);
+            bytes.zip([1.0, 3.0, 5.0, 7.0]).map(|(byte, scale)| byte * scale).sum::<f32>().to_bits()
+        },
+    ),
+];
+
+#[test]
+fn floats() {
+    let rows = rows(16, 32, &[0, 1]);
+    let number = |bits: u64| (bits as i8 | 1) as f32;
+    let inputs = [("x", "a"), ("y", "b"), ("z", "c")].map(|(float, from)| {
+        format!(
+            "%{from}.byte = trunc i32 %{from} to i8
+             %{from}.odd = or i8 %{from}.byte, 1
+             %{float} = sitofp i8 %{from}.odd to float\n"
+        )
+    });
+    for (text, reference) in FLOATS {
+        let body = format!(
+            "{}%x_ = insertelement <2 x float> poison, float %x, i32 0
+             %xy = insertelement <2 x float> %x_, float %y, i32 1
+             {text}
+             %r = bitcast float %f to i32",
+            inputs.concat()
+        );
+        let case = Case { body: &body, operand: I32, result: I32, attributes: "" };
+        for (target, is_uniform) in runs() {
+            case.check_on(target, is_uniform, &rows, |[a, b, c], result| {
+                u64::from(reference(number(a), number(b), number(c))) == result
+            });
+        }
+    }
+}
+
+/// Each lane adds a byte that it loads to what its neighbour loaded, and stores the high half.
+#[test]
+fn narrow_accesses_and_a_step_across_lanes() {
+    let ir = "define amdgpu_kernel void @k(ptr addrspace(1) %in, ptr addrspace(1) %out) {
+        %id = call i32 @llvm.amdgcn.workitem.id.x()
+        %from = getelementptr i8, ptr addrspace(1) %in, i32 %id
+        %byte = load i8, ptr addrspace(1) %from
+        %own = sext i8 %byte to i32
+        %large = shl i32 %own, 17
+        %other = call i32 @llvm.amdgcn.update.dpp.i32(i32 poison, i32 %large, i32 177, i32 15, i32 15, i1 true)
+        %sum = add i32 %other, %own
+        %high = lshr i32 %sum, 16
+        %short = trunc i32 %high to i16
+        %to = getelementptr i16, ptr addrspace(1) %out, i32 %id
+        store i16 %short, ptr addrspace(1) %to
+        ret void
+    }";
+    let bytes = [5i8, -3, -128, 127];
+    let sum = |lane: usize| (i32::from(bytes[lane ^ 1]) << 17) + i32::from(bytes[lane]);
+    let expected: Vec<u8> =
+        (0..4).flat_map(|lane| ((sum(lane) >> 16) as u16).to_le_bytes()).collect();
+    for target in TARGETS {
+        let buffers = [bytes.map(|it| it as u8).into(), vec![0; 8]];
+        assert_eq!(
+            run(ir, target, &Launch::new([1; 3], [4, 1, 1]), &buffers)[1],
+            expected,
+            "{target:?}"
+        );
+    }
 }

@@ -192,6 +192,7 @@ impl Builder {
     }
 
     pub fn opaque(&mut self, opaque: Opaque, result_dwords: u8, operands: &[Id]) -> Id {
+        self.graph.has_opaque_nodes = true;
         self.last_opaque = self.append(Kind::Opaque(opaque), Size::Dwords(result_dwords), operands);
         self.last_opaque
     }

@@ -170,6 +170,7 @@ pub struct Graph {
     /// Vector instructions that may read other lanes, with their modifiers and no operands yet.
     pub instructions: Vec<Inst>,
     pub calls: Vec<Call>,
+    pub has_opaque_nodes: bool,
     pub assembly: Vec<Assembly>,
     /// By node, once the graph is pruned.
     pub is_live: Vec<bool>,

@@ -4,6 +4,7 @@
 
 mod merge;
 mod motion;
+mod narrow;
 mod offsets;
 mod packing;
 mod scalar_loads;
@@ -15,6 +16,7 @@ use gfxc_targets::Target;
 use gfxc_targets::isa::Tag;
 use gfxc_targets::select::{Effect, IrOp, MemoryPath, Transfer, ValueType};
 
+pub use self::schedule::schedule;
 use crate::graph::{Graph, Id, Kind, Layout, Size};
 use crate::uniformity::Level;
 
@@ -33,14 +35,15 @@ pub fn after_uniformity(
     graph: &mut Graph,
     shape: &Shape,
     levels: &mut Vec<Level>,
-    workgroup_size: u32,
 ) {
     let mut editor = Editor { target, graph, levels, inserted: Vec::new() };
     offsets::fold(&mut editor);
     merge::run(&mut editor);
     packing::run(&mut editor);
-    graph.prune(shape);
-    schedule::run(target, graph, shape, levels, workgroup_size);
+    editor.graph.prune(shape);
+    if narrow::run(&mut editor) {
+        graph.prune(shape);
+    }
 }
 
 /// A set of memories that are apart from each other.
@@ -109,7 +112,8 @@ impl Graph {
     }
 
     fn has_opaque(&self, block: Block) -> bool {
-        self[block].nodes.iter().any(|&id| matches!(self[id].kind, Kind::Opaque(_)))
+        self.has_opaque_nodes
+            && self[block].nodes.iter().any(|&id| matches!(self[id].kind, Kind::Opaque(_)))
     }
 
     /// The access of a node that is an ordinary load or store with one address and no cache

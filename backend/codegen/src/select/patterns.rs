@@ -2,7 +2,9 @@
 
 use gfxc_targets::Target;
 use gfxc_targets::isa::RegisterFile;
-use gfxc_targets::select::{self, Adjust, IrOp, MAX_IR_OPERANDS, Request, ValueType, Variation};
+use gfxc_targets::select::{
+    self, Adjust, Effect, IrOp, MAX_IR_OPERANDS, Request, ValueType, Variation,
+};
 
 use super::Selector;
 use super::emit::Destination;
@@ -58,9 +60,16 @@ impl select::Graph for Selector<'_> {
     }
 
     fn can_fuse(&self, id: Id) -> bool {
-        let is_near = self.graph[id].block == self.graph[self.current].block;
-        self.graph[id].kind == Kind::Tuple
-            || (is_near && self.level(id) != Level::Scalar && self.graph.is_used_once(id))
+        let node = &self.graph[id];
+        let Kind::Operation(op, _) = node.kind else { return true };
+        let can_repeat = match op.info().effect {
+            Effect::Pure => true,
+            // An opaque node in between may have changed which lanes are active.
+            Effect::Convergent => !self.graph.has_opaque_nodes,
+            Effect::Ordered => false,
+        };
+        let is_near = node.block == self.graph[self.current].block;
+        can_repeat && is_near && self.level(id) != Level::Scalar && self.graph.is_used_once(id)
     }
 
     fn is_scalar(&self, id: Id) -> bool {

@@ -20,6 +20,7 @@ mod metadata;
 mod module;
 mod plan;
 mod read;
+mod statistics;
 mod tree;
 
 use std::fmt;

@@ -9,12 +9,12 @@ mod lift;
 mod thrifty;
 
 use gfxc_ir::{Block, Shape};
-use gfxc_targets::Target;
 
 use self::cells::Cells;
 use self::lift::Lifter;
 use self::thrifty::Thrifty;
 use crate::graph::Graph;
+use crate::properties::Properties;
 use crate::uniformity::Level;
 
 /// Registers that allocation is expected to need beyond the values, for temporaries and alignment.
@@ -22,13 +22,8 @@ const SLACK: u32 = 6;
 /// The most that lifting may add to the registers of a function, even where occupancy allows more.
 const MOST_ADDED: u32 = 20;
 
-pub fn run(
-    target: &Target,
-    graph: &mut Graph,
-    shape: &Shape,
-    levels: &[Level],
-    workgroup_size: u32,
-) {
+pub fn schedule(properties: &Properties, graph: &mut Graph, shape: &Shape, levels: &[Level]) {
+    let target = &properties.target;
     let blocks = || (0..shape.parent.len()).map(Block::new);
     let cells = Cells::of(graph, shape, levels);
     let mut thrifty = Thrifty::new(graph.nodes.len(), &cells);
@@ -38,8 +33,15 @@ pub fn run(
     }
     let pressure = thrifty.pressure;
     let peak = pressure.iter().max().map_or(0, |&peak| u32::from(peak));
-    let same_occupancy = target.vgpr_budget(target.waves_with_vgprs(peak + SLACK));
-    let limit = same_occupancy.min(target.max_vgprs(workgroup_size)).saturating_sub(SLACK);
+    let required =
+        target.min_waves_for_workgroup(properties.max_workgroup_size).max(properties.min_waves);
+    let waves = target.waves_with_vgprs(peak + SLACK).max(required);
+    // Registers beyond those that every instruction can name cost copies or switches.
+    let named = target.facts().vgprs;
+    let limit = target
+        .vgpr_budget(waves)
+        .min(if peak < named { named } else { u32::MAX })
+        .saturating_sub(SLACK);
     let mut lifter = Lifter::new(&cells, &pressure, limit.min(peak + MOST_ADDED));
     for block in blocks() {
         if let Some(order) = lifter.order(graph, block) {

@@ -52,6 +52,13 @@ pub struct Compile {
     /// What to write
     #[arg(long, alias = "filetype", value_name = "KIND", default_value = "hsaco")]
     emit: Kind,
+
+    /// The most threads to use; 0 allows one for each processor
+    #[arg(long, value_name = "N", default_value_t = 0)]
+    threads: usize,
+
+    #[command(flatten)]
+    pub reports: crate::reports::Reports,
 }
 
 // How IR is compiled, for every command that takes it.
@@ -114,8 +121,18 @@ enum Kind {
 }
 
 /// The options that `llc` and `llvm-mc` spell with one hyphen.
-const LLC_OPTIONS: [&str; 8] =
-    ["-mcpu", "-mattr", "-mtriple", "-filetype", "-fp-contract", "-triple", "-arch", "-defsym"];
+const LLC_OPTIONS: [&str; 10] = [
+    "-mcpu",
+    "-mattr",
+    "-mtriple",
+    "-filetype",
+    "-fp-contract",
+    "-stats",
+    "-time-passes",
+    "-triple",
+    "-arch",
+    "-defsym",
+];
 
 /// Exits, with status 2, if the command line is wrong.
 pub fn parse(arguments: impl Iterator<Item = OsString>) -> Command {
@@ -142,7 +159,7 @@ impl Compile {
     }
 
     pub fn options(&self) -> Options {
-        self.translation.options().emit(self.emit())
+        self.translation.options().emit(self.emit()).threads(self.threads)
     }
 }
 

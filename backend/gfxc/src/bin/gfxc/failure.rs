@@ -106,8 +106,17 @@ pub fn compile_and_warn(
     source: &[u8],
     options: &gfxc::Options,
 ) -> Result<Vec<u8>, Failure> {
+    with_warnings(path, source, |warnings| gfxc::compile_with_warnings(source, options, warnings))
+}
+
+/// Runs a compilation of `source`, and prints the warnings that it lists.
+pub fn with_warnings<T>(
+    path: &Path,
+    source: &[u8],
+    compile: impl FnOnce(&mut Vec<gfxc::Warning>) -> Result<T, gfxc::Error>,
+) -> Result<T, Failure> {
     let mut warnings = Vec::new();
-    let compiled = gfxc::compile_with_warnings(source, options, &mut warnings);
+    let compiled = compile(&mut warnings);
     for warning in warnings {
         let (line, column) = (warning.line(), warning.column());
         let (name, message) = (name_of(path), shorten(warning.message(), 0, LONGEST_MESSAGE));

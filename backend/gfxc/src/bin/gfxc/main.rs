@@ -6,6 +6,7 @@ mod check;
 mod completions;
 mod failure;
 mod files;
+mod reports;
 #[cfg(feature = "sim")]
 mod run;
 mod targets;
@@ -53,6 +54,12 @@ fn compile(arguments: &Compile) -> Result<(), Failure> {
         return Err(Failure::usage(format!("`{}` is both input and output", output.display())));
     }
     let source = files::read(input)?;
-    let compiled = failure::compile_and_warn(input, &source, &arguments.options())?;
+    let options = arguments.options();
+    if !arguments.reports.any() {
+        return files::write(output, &failure::compile_and_warn(input, &source, &options)?);
+    }
+    let compile = |warnings: &mut _| gfxc::compile_with_report(&source, &options, warnings);
+    let (compiled, report) = failure::with_warnings(input, &source, compile)?;
+    arguments.reports.print(&report);
     files::write(output, &compiled)
 }

@@ -1,0 +1,118 @@
+//! How time and memory grow when the input grows tenfold, in each of the ways that it can.
+
+use gfxc_tests::Problem;
+
+use crate::Gfxc;
+
+/// A name, the smaller size, and the IR of a given size.
+type Growth = (&'static str, usize, fn(usize) -> String);
+
+const GROWTHS: [Growth; 5] = [
+    ("straight-line code", 5000, straight_line),
+    ("divergent branches in sequence", 1000, branches_in_sequence),
+    ("nested divergent branches", 500, nested_branches),
+    ("live values", 1000, live_values),
+    ("functions", 200, functions),
+];
+
+pub fn print(gfxc: &Gfxc) -> Result<(), Problem> {
+    println!("\nten times the input, without start-up");
+    for (name, size, make) in GROWTHS {
+        let [small, large] =
+            [size, 10 * size].map(|size| gfxc.cost_of_text(&make(size), gfxc.runs));
+        let costs = [small?, large?];
+        let [less_time, more_time] = costs.map(|it| it.seconds - gfxc.start_up.seconds);
+        let [less, more] =
+            costs.map(|it| it.kibibytes.saturating_sub(gfxc.start_up.kibibytes) as f64);
+        println!(
+            "  {name:<32}{:.1} times the time, {:.1} times the memory ({size} to {})",
+            more_time / less_time,
+            more / less,
+            10 * size
+        );
+    }
+    Ok(())
+}
+
+/// A kernel whose `body` computes `%result` from `%x0`, the work-item's id.
+fn kernel(name: usize, body: &str) -> String {
+    format!(
+        "define amdgpu_kernel void @k{name}(ptr addrspace(1) %out) {{
+entry:
+  %x0 = call i32 @llvm.amdgcn.workitem.id.x()
+  %mine = getelementptr i32, ptr addrspace(1) %out, i32 %x0
+{body}  store i32 %result, ptr addrspace(1) %mine
+  ret void
+}}
+"
+    )
+}
+
+fn repeat(size: usize, piece: impl Fn(usize, usize) -> String) -> String {
+    (0..size).map(|index| piece(index, index + 1)).collect()
+}
+
+fn arithmetic(size: usize) -> String {
+    let steps = repeat(size, |i, next| {
+        format!("  %m{i} = mul i32 %x{i}, %x{i}\n  %x{next} = xor i32 %m{i}, {next}\n")
+    });
+    steps + &format!("  %result = add i32 %x{size}, 1\n")
+}
+
+fn straight_line(size: usize) -> String {
+    kernel(0, &arithmetic(size))
+}
+
+fn functions(size: usize) -> String {
+    repeat(size, |name, _| kernel(name, &arithmetic(10)))
+}
+
+fn branches_in_sequence(size: usize) -> String {
+    let diamonds = repeat(size, |i, next| {
+        format!(
+            "  br label %test{i}
+test{i}:
+  %c{i} = icmp ult i32 %x{i}, {next}
+  br i1 %c{i}, label %then{i}, label %join{i}
+then{i}:
+  %y{i} = load volatile i32, ptr addrspace(1) %mine
+  br label %join{i}
+join{i}:
+  %x{next} = phi i32 [ %y{i}, %then{i} ], [ %x{i}, %test{i} ]
+"
+        )
+    });
+    kernel(0, &(diamonds + &format!("  %result = add i32 %x{size}, 1\n")))
+}
+
+fn nested_branches(size: usize) -> String {
+    let down = repeat(size, |i, next| {
+        format!(
+            "in{i}:
+  %x{next} = load volatile i32, ptr addrspace(1) %mine
+  %c{i} = icmp ult i32 %x{next}, {next}
+  br i1 %c{i}, label %in{next}, label %out{i}
+"
+        )
+    });
+    let up = repeat(size, |step, _| {
+        let (i, inner) = (size - 1 - step, size - step);
+        format!(
+            "out{inner}:\n  store volatile i32 {i}, ptr addrspace(1) %mine\n  br label %out{i}\n"
+        )
+    });
+    kernel(
+        0,
+        &format!(
+            "  br label %in0\n{down}in{size}:\n  br label %out{size}\n{up}out0:\n  %result = add i32 %x0, 1\n"
+        ),
+    )
+}
+
+fn live_values(size: usize) -> String {
+    let loads =
+        repeat(size, |i, _| format!("  %v{i} = load volatile i32, ptr addrspace(1) %mine\n"));
+    let stores =
+        repeat(size, |i, _| format!("  store volatile i32 %v{i}, ptr addrspace(1) %mine\n"));
+    kernel(0, &(loads + &stores + "  %result = add i32 %x0, 1\n"))
+}
