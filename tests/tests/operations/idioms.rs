@@ -161,7 +161,8 @@ fn three_operands() {
          a b umax c umax, a -5 smax 9 smin, a 9 smin -5 smax, a 9 smax -5 smin, a 1 shl b add,
          a 2 shl b add, a 3 shl b add, a 4 shl b add, a 5 lshr 63 and, a 3 shl 9 ashr,
          a 255 and b 255 and mul c add, a b 16 lshr pack, a 16 lshr b pack, a 16 lshr b 16 lshr pack,
-         a 255 and b pack",
+         a 255 and b pack, a 8 shl 8 ashr b 8 shl 8 ashr mul, a 8 shl 8 ashr b 9 lshr mul,
+         a 16777215 and b 16777215 and mul, a 8 shl 8 ashr b 8 shl 8 ashr mul c add",
     );
     check(
         I64,

@@ -3,7 +3,7 @@
 use gfxc_ir::Shape;
 use gfxc_targets::select::Effect;
 
-use super::{Exit, Graph, Id, Kind};
+use super::{Exit, Graph, Id, Kind, Opaque};
 
 impl Graph {
     pub fn prune(&mut self, shape: &Shape) {
@@ -40,6 +40,7 @@ impl Graph {
         match self[id].kind {
             Kind::Operation(op, _) => op.info().effect == Effect::Ordered,
             Kind::Access(index) => self.accesses[index as usize].essential,
+            Kind::Opaque(Opaque::Assembly(index)) => self.assembly[index as usize].has_effects,
             Kind::Sequence(_) | Kind::Opaque(_) => true,
             _ => false,
         }

@@ -83,7 +83,12 @@ impl Lowerer<'_> {
         let row =
             self.properties.target.facts().kernel_inputs.iter().find(|row| row.value == value);
         let (dwords, width) = row.map_or((1, 32), |row| (row.dwords, row.width));
-        self.build.input(Input::Entry(value), Size::Dwords(dwords as u8), width * dwords)
+        let id = self.build.input(Input::Entry(value), Size::Dwords(dwords as u8), width * dwords);
+        if matches!(value, EntryValue::KernargPtr | EntryValue::DispatchPtr) {
+            // Both are read in whole dwords.
+            self.build.graph.restrict(id, !3);
+        }
+        id
     }
 
     pub(super) fn workitem_id(&mut self, dimension: usize) -> Id {

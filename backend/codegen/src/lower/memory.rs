@@ -195,7 +195,28 @@ impl Lowerer<'_> {
         Ok((transfer, access))
     }
 
+    /// The dword that holds a narrow constant, and how many bytes come before it there, if the
+    /// scalar unit can probably load that.
+    fn enclosing_dword(&mut self, place: &Place, bytes: u64) -> Option<(Place, u64)> {
+        let &[address] = &place.address[..] else { return None };
+        if bytes >= 4 || !place.is_constant || place.path != MemoryPath::Global || self.build.graph[address].varies {
+            return None;
+        }
+        let (base, constant) = self.build.graph.split_offset(address);
+        let offset = (constant as u64).wrapping_add(place.offset.into());
+        let is_placed = place.alignment >= 4 || self.build.graph.ones(base) & 3 == 0;
+        let skipped = if place.alignment >= 4 { 0 } else { offset % 4 };
+        (is_placed && skipped + bytes <= 4).then(|| {
+            let start = self.op_with(IrOp::Add, ValueType::I64, base, offset.wrapping_sub(skipped));
+            (Place { address: smallvec![start], offset: 0, alignment: 4, ..place.clone() }, skipped)
+        })
+    }
+
     pub(super) fn load_bytes(&mut self, place: &Place, bytes: u64) -> Result<Members> {
+        if let Some((dword, skipped)) = self.enclosing_dword(place, bytes) {
+            let whole = self.load_bytes(&dword, 4)?[0];
+            return Ok(smallvec![self.op_with(IrOp::Lshr, ValueType::I32, whole, 8 * skipped)]);
+        }
         let (mut dwords, mut done) = (Members::new(), 0);
         while done < bytes {
             let (transfer, access) = self.next_transfer(place, done, bytes)?;

@@ -7,7 +7,7 @@ use gfxc_targets::select::{Effect, IrOp};
 use crate::graph::{Exit, Graph, Id, Kind, Size};
 
 /// The scalar and the vector registers that hoisted values may hold throughout one loop.
-const HOISTED_DWORDS: [i32; 2] = [24, 24];
+const HOISTED_DWORDS: [i32; 2] = [12, 24];
 /// How many steps up the tree of blocks a node's new place is looked for.
 const CLIMB: usize = 16;
 
