@@ -129,7 +129,10 @@ impl<'a> Baselines<'a> {
             let llc = measure(&self.llc(&file, target, "-O2"), self.runs)?;
             cost = Cost { seconds: cost.seconds + without_start_up(llc, self.llc_start_up), ..llc };
         }
-        let assembly = String::from_utf8_lossy(&read(&self.folder.join("llvm.s"))?).into_owned();
+        // Triton's own assembly comes with its IR.
+        let given = Some(input.path.with_extension("s")).filter(|it| is_triton(input) && it.exists());
+        let assembly = read(&given.unwrap_or_else(|| self.folder.join("llvm.s")))?;
+        let assembly = String::from_utf8_lossy(&assembly).into_owned();
         let Cost { seconds, kibibytes } = cost;
         Ok(Baseline { seconds, seconds_at_o0, kibibytes, assembly, code_object: Vec::new() })
     }

@@ -26,7 +26,7 @@ pub fn stronger(texts: [&str; 2]) -> Vec<String> {
 /// By counter of memory operations: the lowest count that a loop with a matrix product waits for.
 fn lowest_counts(text: &str) -> BTreeMap<&'static str, u32> {
     let lines: Vec<&str> = text.lines().collect();
-    let (mut labels, mut lowest) = (HashMap::new(), BTreeMap::new());
+    let (mut labels, mut lowest) = (HashMap::<&str, usize>::new(), BTreeMap::new());
     for (end, line) in lines.iter().enumerate() {
         labels.extend(line.split_once(':').map(|(label, _)| (label, end)));
         let is_branch = |it: &&str| it.starts_with("s_cbranch") || it.starts_with("s_branch");
