@@ -5,12 +5,16 @@ use std::ops::Index;
 use smallvec::SmallVec;
 
 use super::Allocator;
+use super::liveness::{Liveness, NEVER};
 use super::operands::{fixed_register, partner};
 use super::registers::RegisterSet;
 use crate::machine::{Bank, Function, Reach, Use, Var};
 
 /// How many copies are followed in search of a preference.
 const COPIES_FOLLOWED: usize = 4;
+
+/// How many runs are tried for a tuple among registers that are not all free yet.
+const RUNS_TRIED: usize = 4;
 
 /// A place in a run of variables that should be in consecutive registers.
 #[derive(Clone, Copy)]
@@ -31,6 +35,10 @@ pub struct Hint {
     heir: Option<Var>,
     /// The register in which it is passed.
     fixed: Option<u16>,
+    /// The first instruction that needs a register for it, or for one whose register it takes over.
+    born: Option<u32>,
+    /// The last instruction that reads it, unless it is needed beyond that.
+    dies: Option<u32>,
 }
 
 pub struct Hints {
@@ -43,7 +51,7 @@ pub struct Hints {
 
 impl Hints {
     /// The earliest instruction that wants something of a variable decides its hints.
-    pub fn of(function: &Function) -> Hints {
+    pub fn of(function: &Function, liveness: &Liveness) -> Hints {
         let count = function.banks.len();
         let webs = (0..count as u32).map(Var).collect();
         let mut all = Hints { hints: vec![Hint::default(); count], runs: Vec::new(), webs };
@@ -77,6 +85,7 @@ impl Hints {
         }
         // Each points to a lower one, so one pass finishes every chain.
         (0..count).for_each(|index| all.webs[index] = all.webs[all.webs[index].index()]);
+        all.find_lifetimes(function, liveness);
         all
     }
 
@@ -90,6 +99,22 @@ impl Hints {
 
     pub fn web_of(&self, var: Var) -> Var {
         self.webs[var.index()]
+    }
+
+    fn find_lifetimes(&mut self, function: &Function, liveness: &Liveness) {
+        for position in 0..function.instructions.len() as u32 {
+            for binding in function.bindings_of(position) {
+                for place in binding.span() {
+                    let hint = &mut self.hints[function.vars[place].index()];
+                    let born = *hint.born.get_or_insert(position);
+                    let is_last = binding.usage == Use::Read && liveness.next_reads[place] == NEVER;
+                    hint.dies = is_last.then_some(position);
+                    if let (Use::Consume, Some(heir)) = (binding.usage, hint.heir) {
+                        self.hints[heir.index()].born.get_or_insert(born);
+                    }
+                }
+            }
+        }
     }
 
     fn keep_together(&mut self, vars: &[Var], reach: Reach, position: u32) {
@@ -144,6 +169,17 @@ impl Allocator<'_> {
             .or_else(|| usable.runs(count, alignment).next())
     }
 
+    /// Whether the register's occupant is read for the last time before `member` needs a place.
+    fn frees_in_time(&self, tuple: Membership, register: usize, member: Var) -> bool {
+        let bank = self.function.bank(member);
+        let state = &self.banks[bank as usize];
+        let is_open =
+            self.within(bank, tuple.reach).contains(register) && !state.promised.contains(register);
+        let occupant = is_open.then(|| state.occupant(register)).flatten();
+        let dies = occupant.and_then(|occupant| self.hints[occupant].dies);
+        dies.zip(self.hints[member].born).is_some_and(|(dies, born)| dies <= born)
+    }
+
     /// Settles where a tuple will be, and returns the register of this member.
     fn plan_tuple(&mut self, bank: Bank, tuple: Membership, usable: &RegisterSet) -> Option<usize> {
         let usable = *usable & *self.within(bank, tuple.reach);
@@ -153,9 +189,24 @@ impl Allocator<'_> {
             let first = usize::from(self.vars[member.index()].register?).checked_sub(index)?;
             (first % alignment == 0 && usable.contains(first + place)).then_some(first)
         });
-        let first = beside_a_member.or_else(|| usable.runs(members.len(), alignment).next())?;
+        let first = beside_a_member.or_else(|| {
+            let vacant = usable.runs(members.len(), alignment).next();
+            let lower = usable.iter().filter_map(|register| register.checked_sub(place));
+            let lower = lower.filter(|first| first % alignment == 0).take(RUNS_TRIED);
+            let is_free = |first: &usize| {
+                let mut places = (*first..).zip(members);
+                places.all(|(register, &member)| {
+                    usable.contains(register) || self.frees_in_time(tuple, register, member)
+                })
+            };
+            lower
+                .take_while(|&first| vacant.is_none_or(|vacant| first < vacant))
+                .find(is_free)
+                .or(vacant)
+        })?;
         for (register, member) in (first..).zip(members) {
-            if usable.contains(register) && self.vars[member.index()].register.is_none() {
+            let is_free = usable.contains(register) || self.frees_in_time(tuple, register, *member);
+            if is_free && self.vars[member.index()].register.is_none() {
                 self.vars[member.index()].register = Some(register as u16);
                 self.banks[bank as usize].promised.insert(register);
             }

@@ -118,7 +118,7 @@ pub fn allocate(
         function,
         liveness,
         room,
-        hints: &Hints::of(function),
+        hints: &Hints::of(function, liveness),
         banks: room.general.map(BankState::new),
         vars: vec![VarState::default(); function.banks.len()],
         slots: Slots::default(),

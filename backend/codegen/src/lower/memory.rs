@@ -199,7 +199,11 @@ impl Lowerer<'_> {
     /// scalar unit can probably load that.
     fn enclosing_dword(&mut self, place: &Place, bytes: u64) -> Option<(Place, u64)> {
         let &[address] = &place.address[..] else { return None };
-        if bytes >= 4 || !place.is_constant || place.path != MemoryPath::Global || self.build.graph[address].varies {
+        if bytes >= 4
+            || !place.is_constant
+            || place.path != MemoryPath::Global
+            || self.build.graph[address].varies
+        {
             return None;
         }
         let (base, constant) = self.build.graph.split_offset(address);

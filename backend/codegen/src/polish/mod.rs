@@ -2,6 +2,7 @@
 
 mod clauses;
 mod delays;
+mod moves;
 mod pairs;
 mod shorten;
 
@@ -14,6 +15,7 @@ use gfxc_targets::isa::Op;
 pub fn before_waits(target: &Target, code: &mut Code) {
     let has_pairs = target.wave32() && target.instruction_set().dual_opcode(Op::VMovB32).is_some();
     for block in &mut code.blocks {
+        moves::join(target, &mut block.insts);
         block.insts.iter_mut().for_each(|inst| shorten::run(target, inst));
         if has_pairs {
             pairs::run(target, &mut block.insts);

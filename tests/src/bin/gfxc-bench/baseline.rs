@@ -130,7 +130,8 @@ impl<'a> Baselines<'a> {
             cost = Cost { seconds: cost.seconds + without_start_up(llc, self.llc_start_up), ..llc };
         }
         // Triton's own assembly comes with its IR.
-        let given = Some(input.path.with_extension("s")).filter(|it| is_triton(input) && it.exists());
+        let given =
+            Some(input.path.with_extension("s")).filter(|it| is_triton(input) && it.exists());
         let assembly = read(&given.unwrap_or_else(|| self.folder.join("llvm.s")))?;
         let assembly = String::from_utf8_lossy(&assembly).into_owned();
         let Cost { seconds, kibibytes } = cost;
