@@ -91,7 +91,13 @@ fn an_update_is_one_instruction_wherever_llvm_makes_it_so() {
     let Some(llvm) = Llvm::find() else { return };
     let mut report = String::new();
     for (seed, target) in targets().enumerate() {
-        let cases = sample(cases(), 80, seed);
+        let mut cases = sample(cases(), 80, seed);
+        // LLVM crashes on this step outside global memory.
+        cases.retain(|case| !case.contains("usub_sat") || case.contains("(1)"));
+        // Having tested for private memory, LLVM also tests for LDS.
+        cases.retain(|case| {
+            !case.contains("fadd ptr addrspace(0) %p, double") || case.contains("noalias")
+        });
         let named = |(number, case): (usize, &String)| {
             format!("define {}\n", case.replace("NAME", &format!("@f{number}")))
         };
