@@ -1,11 +1,12 @@
 //! Intrinsics that move data between lanes, and dot products.
 
 use fastrand::Rng;
+use gfxc::sim::Launch;
 use gfxc_tests::small_floats::{E4M3, E5M2};
 use half::{bf16, f16};
 
 use crate::across_lanes::{Argument, Call, Lanes, Target, check, constant, intrinsics, wave_size};
-use crate::bench::TARGETS;
+use crate::bench::{TARGETS, dwords, run};
 
 /// Lanes with gaps of every size, the first and one whole row among them.
 const SOME: u64 = 0x40f3_0000_8a10_ff56;
@@ -338,4 +339,24 @@ fn narrow_fields_are_looked_up_and_saturated() {
 fn dot_products_are_right() {
     let targets = [1, 5, 7, 8, 10].map(|index| TARGETS[index]);
     gfxc_tests::parallel::map(&targets, |&target| check_available(target, dot_products(), true));
+}
+
+#[test]
+fn a_counter_in_lds_moves_by_the_active_lanes() {
+    let ir = "@counter = addrspace(3) global i32 poison
+        define amdgpu_kernel void @k(ptr addrspace(1) %out) {
+          store volatile i32 100, ptr addrspace(3) @counter
+          %first = call i32 @llvm.amdgcn.ds.append.p3(ptr addrspace(3) @counter, i1 false)
+          %second = call i32 @llvm.amdgcn.ds.consume.p3(ptr addrspace(3) @counter, i1 false)
+          %third = load volatile i32, ptr addrspace(3) @counter
+          %one = insertelement <3 x i32> poison, i32 %first, i32 0
+          %two = insertelement <3 x i32> %one, i32 %second, i32 1
+          %all = insertelement <3 x i32> %two, i32 %third, i32 2
+          store <3 x i32> %all, ptr addrspace(1) %out
+          ret void
+        }";
+    for target in [TARGETS[0], TARGETS[8]] {
+        let buffers = run(ir, target, &Launch::new([1; 3], [7, 1, 1]), &[vec![0; 12]]);
+        assert_eq!(dwords(&buffers[0]), [100, 107, 100], "{target:?}");
+    }
 }
