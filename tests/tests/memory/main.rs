@@ -65,7 +65,8 @@ fn refused(processor: &'static str, body: &str, words: &[&str]) {
 fn run_code(code: &[u8], lanes: u32, buffers: &[&[u32]]) -> Result<Vec<Vec<u32>>, sim::Error> {
     let bytes = |dwords: &&[u32]| dwords.iter().flat_map(|dword| dword.to_le_bytes()).collect();
     let mut arguments: Vec<_> = buffers.iter().map(bytes).map(Argument::Buffer).collect();
-    Program::load(code)?.run("k", &Launch::new([1; 3], [lanes, 1, 1]), &mut arguments)?;
+    let launch = Launch::new([1; 3], [lanes, 1, 1]);
+    gfxc_tests::opcodes::record(&Program::load(code)?.run("k", &launch, &mut arguments)?);
     let dwords = |argument: &Argument| {
         argument.bytes().as_chunks().0.iter().map(|&bytes| u32::from_le_bytes(bytes)).collect()
     };

@@ -87,6 +87,7 @@ fn functions_follow_llvms_convention() {
             &Launch::new([1; 3], [12, 1, 1]),
             &mut arguments,
         );
+        let outcome = outcome.inspect(gfxc_tests::opcodes::record);
         outcome.unwrap_or_else(|error| panic!("{processor} {features}, {llvm_calls}: {error}"));
         assert_eq!(
             dwords(arguments[0].bytes()),
