@@ -28,8 +28,8 @@ const RARE: &str = "s_mov_b32 s102, 0; s_mov_b32 s103, 0; s_mov_b32 m0, 0; s_mov
     s_swappc_b64 s[0:1], s[2:3]; v_mov_b32_dpp v0, v1 row_shr:1; v_cvt_pk_fp8_f32 v0, v1, v2
     v_mov_b32 v0, exec_lo; s_setreg_b32 0x41, s0; tensor_load_to_lds s[0:3], s[4:11]";
 /// Instructions that share no register with the random ones, to put between the two ends.
-const FILLERS: &str =
-    "s_setprio 0; v_mov_b32 v200, 0; v_nop; s_mov_b32 s90, 0; v_exp_f32 v201, 1.0";
+const FILLERS: &str = "s_setprio 0; v_mov_b32 v200, 0; v_nop; s_mov_b32 s90, 0; v_exp_f32 v201, 1.0
+    s_load_dword s90, s[92:93], 0; global_load_dword v200, v[202:203], off";
 /// The judge does not run the pass that applies the first, and asks for the second's cure even if it is there.
 const NOT_JUDGED: [&str; 2] = ["free_registers", "mode_bit_write"];
 const MOST_DRAWS: usize = 20_000;
@@ -143,7 +143,9 @@ impl Bench {
             (between.last().is_some_and(restarts) || !between.iter().any(|inst| ends(rule, inst)))
                 && rule.distances.iter().all(|distance| covered(distance) < distance.count.into())
         };
-        let usable = || self.fillers.iter().filter(|filler| !ends(rule, filler));
+        let last = &rule.steps[rule.steps.len() - 1];
+        let is_last = |filler: &Classified| last.tests.is_empty() && fits(last, filler);
+        let usable = || self.fillers.iter().filter(|it| !ends(rule, it) && !is_last(it));
         let counted = rule.distances.iter().map(|distance| {
             let filler = usable().find(|filler| counts(distance, filler));
             (

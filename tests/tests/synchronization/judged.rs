@@ -67,6 +67,11 @@ pub fn can_be_judged(op: Op) -> bool {
     !op.is(Tag::Indexed)
         && !op.is(Tag::OneScalar)
         && !op.is(Tag::ToLds)
+        && (!op.is(Tag::FromLds) || op.is(Tag::Asynchronous))
+        // The rules of the global wave synchronisation unit are not described.
+        && !["ds_gws_", "ds_ordered_", "_gs_reg_"].iter().any(|part| op.name().contains(part))
+        // LLVM 22 has some of these only with half registers, which it lacks on gfx12.
+        && !(op.is(Tag::Valu) && op.name().ends_with("_b16"))
         && !op.is(Tag::Interpolate)
         && !op.is(Tag::Export)
         // LLVM adds a write-back of the scalar cache after these.

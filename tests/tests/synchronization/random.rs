@@ -165,7 +165,8 @@ impl Generator {
         if op.is(Tag::Matrix)
             && operands[3].as_reg().map(|reg| reg.dwords)
                 == operands[0].as_reg().map(|reg| reg.dwords)
-            && self.random.bool()
+            // The judge takes the addend of any WMMA to be its result.
+            && (self.random.bool() || !op.name().contains("mfma"))
         {
             inst.operands_mut()[3] = operands[0];
         }
