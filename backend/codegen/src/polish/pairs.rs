@@ -6,7 +6,6 @@
 use gfxc_mc::{Inst, Packet, Reg, encode_packet};
 use gfxc_targets::Target;
 use gfxc_targets::isa::{Files, Form, RegisterFile, Role, Tag, Tags};
-use smallvec::SmallVec;
 
 /// How many instructions ahead a partner is looked for.
 const WINDOW: usize = 10;
@@ -145,19 +144,17 @@ fn as_pair(target: &Target, x: &Inst, y: &Inst) -> Option<[Inst; 2]> {
         [Role::Src0, Role::Src1]
             .map(|role| inst.operand(role)?.as_reg().filter(|it| it.is_vector()).map(|it| it.index))
     };
-    let clash = |a: Option<u16>, b: Option<u16>| {
-        a.zip(b).is_some_and(|(a, b)| {
-            a % banks == b % banks && !(a == b && target.facts().dual_shares_sources)
-        })
-    };
-    let mut choices: SmallVec<[[Inst; 2]; 2]> = SmallVec::new();
+    // Some processors let both halves read one register, but LLVM 22's assembler does not.
+    let clash =
+        |a: Option<u16>, b: Option<u16>| a.zip(b).is_some_and(|(a, b)| a % banks == b % banks);
     let ([x0, x1], [y0, y1]) = (sources(x), sources(y));
-    if !clash(x0, y0) && !clash(x1, y1) {
-        choices.push([*x, *y]);
+    let [x, y] = if !clash(x0, y0) && !clash(x1, y1) {
+        [*x, *y]
     } else if !clash(x0, y1) && !clash(x1, y0) {
-        choices.extend(exchanged(y).map(|y| [*x, y]).or_else(|| Some([exchanged(x)?, *y])));
-    }
-    let [x, y] = choices.pop()?;
+        exchanged(y).map(|y| [*x, y]).or_else(|| Some([exchanged(x)?, *y]))?
+    } else {
+        return None;
+    };
     let pair = [x.with_form(Form::DualX), y.with_form(Form::DualY)];
     encode_packet(target, &Packet { first: pair[0], second: Some(pair[1]) }).is_ok().then_some(pair)
 }
