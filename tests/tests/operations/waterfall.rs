@@ -99,6 +99,17 @@ fn a_divergent_descriptor_and_sampler_share_a_loop() {
 }
 
 #[test]
+fn a_barrier_in_a_region_draws_a_warning() {
+    let barrier = "call void @llvm.amdgcn.s.barrier()\n";
+    for (before, count) in [("%x = call", 1), ("%sum = fadd", 0)] {
+        let (ir, mut warnings) = (PAIR.replace(before, &format!("{barrier}{before}")), Vec::new());
+        let options = gfxc::Options::new().processor("gfx900");
+        gfxc::compile_with_warnings(ir, &options, &mut warnings).unwrap();
+        assert_eq!(warnings.iter().filter(|it| it.message().contains("barrier")).count(), count);
+    }
+}
+
+#[test]
 fn broken_groups_are_errors_at_their_place() {
     const BEGIN: &str = "%t = call i32 @w.begin.i32(i32 0, i32 %x)";
     const END: &str = "%e = call i32 @w.end.i32(i32 %t, i32 %x)";
