@@ -147,6 +147,14 @@ fn as_pair(target: &Target, x: &Inst, y: &Inst) -> Option<[Inst; 2]> {
     // Some processors let both halves read one register, but LLVM 22's assembler does not.
     let clash =
         |a: Option<u16>, b: Option<u16>| a.zip(b).is_some_and(|(a, b)| a % banks == b % banks);
+    let addend = |inst: &Inst| {
+        let accumulates = inst.op.info().operands()[0].read;
+        let role = if accumulates { Role::Dst } else { Role::Src2 };
+        inst.operand(role)?.as_reg().filter(|it| it.is_vector()).map(|it| it.index)
+    };
+    if clash(addend(x), addend(y)) {
+        return None;
+    }
     let ([x0, x1], [y0, y1]) = (sources(x), sources(y));
     let [x, y] = if !clash(x0, y0) && !clash(x1, y1) {
         [*x, *y]
