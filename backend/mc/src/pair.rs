@@ -87,7 +87,7 @@ pub(crate) fn check(
         let clash = ours.indices().any(|a| {
             theirs.indices().any(|b| a.abs_diff(b).checked_rem(banks as usize) == Some(0))
         });
-        if clash && !(ours == theirs && facts.dual_shares_sources) {
+        if clash && !(ours == theirs && facts.dual_accepts_shared_sources) {
             return refuse("two sources are in the same register bank");
         }
     }

@@ -180,6 +180,16 @@ fn an_image_address_becomes_the_list_that_the_processor_needs() {
 }
 
 #[test]
+fn a_comparison_into_exec_decodes_whatever_its_result_field_holds() {
+    let target = target("gfx1030");
+    for field in [0, 126] {
+        let (packet, _) = decode(&target, &[field, 0, 0xf1, 0xd4, 1, 3, 2, 0]).unwrap();
+        assert_eq!(printed(&target, packet), "v_cmpx_lt_u64_e64 v[1:2], v[1:2]");
+        assert_eq!(encode_packet(&target, &packet).unwrap().bytes()[0], 126);
+    }
+}
+
+#[test]
 fn errors_point_at_the_fault() {
     let target = target("gfx1030");
     for (text, fault) in [

@@ -136,7 +136,9 @@ impl<'b, 'a> Binder<'b, 'a> {
         }
         for name in &self.encoding.ignored {
             let field = self.field(name, self.encoding.record)?;
-            self.free |= self.format.fields[field].spread(!self.taken[field]);
+            let fixed = self.encoding.fixed.iter().any(|fixed| fixed.field == *name);
+            let unfilled = if fixed { u32::MAX } else { !self.taken[field] };
+            self.free |= self.format.fields[field].spread(unfilled);
         }
         // Assemblers disagree on what fills the field of an operand that is not there. With no
         // operands at all, that field may still announce another word.

@@ -126,7 +126,7 @@ impl InstructionSet {
         });
         opcodes.flat_map(move |(probe, opcode)| {
             let fits = move |layout: &&Layout| {
-                layout.opcode == probe.opcode && word & layout.mask == layout.value
+                layout.opcode == probe.opcode && (word ^ layout.value) & layout.mask == 0
             };
             opcode.layouts().filter(fits).map(move |layout| (opcode, layout))
         })

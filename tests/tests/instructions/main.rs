@@ -1,11 +1,14 @@
-//! The assembler and disassembler against LLVM: the shared vectors and opcode tables, random
-//! instructions, and the code that LLVM compiles. Run with `--nocapture` to see the counts.
+//! The assembler and disassembler against LLVM: the shared vectors and opcode tables, mutated and
+//! random instructions, and the code that LLVM compiles. Run with `--nocapture` to see the counts.
+
+mod mutations;
+mod vectors;
 
 use std::collections::{BTreeSet, HashMap};
 use std::fmt::Write;
 use std::fs;
 
-use gfxc_mc::{Numbered, Packet, Problem, decode, encode_packet, parse, print_packet};
+use gfxc_mc::{LiteralSize, Numbered, Packet, decode, encode_packet, parse, print_packet};
 use gfxc_targets::isa::{Fields, Layout, Op, Opcode};
 use gfxc_targets::{Processor, Target};
 use gfxc_tests::{Llvm, run, shared};
@@ -30,16 +33,15 @@ fn printed(target: &Target, packet: &Packet) -> String {
     text
 }
 
-/// Whether no processor's description has the line's mnemonic.
-fn is_undescribed(target: &Target, text: &str) -> bool {
-    parse(target, text).is_err_and(|error| error.problem == Problem::UnknownMnemonic)
-}
-
 /// Checks that `bytes` and `text` are the same instruction, and that it prints as `text`.
 fn check_reading(target: &Target, bytes: &[u8], text: &str) -> Result<Packet, String> {
     let failed = |what: String| format!("{target} `{text}` {bytes:02x?}: {what}");
     let parsed = parse(target, text).map_err(|error| failed(error.to_string()))?;
-    let (decoded, size) = decode(target, bytes).map_err(|error| failed(error.to_string()))?;
+    let (mut decoded, size) = decode(target, bytes).map_err(|error| failed(error.to_string()))?;
+    // LLVM's text does not say that the sign of a 16-bit literal is extended, and ours does.
+    for operand in decoded.first.operands_mut() {
+        operand.literal.take_if(|size| *size == LiteralSize::Extended);
+    }
     if (decoded, size) != (parsed, bytes.len()) || printed(target, &decoded) != text {
         return Err(failed(format!("decoded as `{}`, of {size} bytes", printed(target, &decoded))));
     }
@@ -98,37 +100,7 @@ fn assemble_each(
     results
 }
 
-#[test]
-fn described_vectors_pass_both_ways() {
-    let Some(folder) = shared::unpack("isa/vectors.tar.xz") else { return };
-    let (mut faults, mut all_passed) = (Vec::new(), 0);
-    for processor in THE_TWELVE {
-        let target = target(processor, "");
-        let vectors = fs::read_to_string(folder.join(format!("{processor}.tsv"))).unwrap();
-        let (mut passed, mut undescribed) = (0, 0);
-        for (hex, text) in vectors.lines().map(|line| line.split_once('\t').unwrap()) {
-            match check_both_ways(&target, &unhex(hex), text) {
-                Ok(()) => passed += 1,
-                Err(_)
-                    if is_undescribed(&target, text) && decode(&target, &unhex(hex)).is_err() =>
-                {
-                    undescribed += 1
-                }
-                Err(fault) => faults.push(fault),
-            }
-        }
-        println!(
-            "{processor}: {passed} of {} pass, {undescribed} are not described",
-            vectors.lines().count()
-        );
-        assert!(passed > 4 * undescribed, "too little of {processor} is described");
-        all_passed += passed;
-    }
-    println!("{all_passed} pass in all");
-    assert_none(&faults);
-}
-
-/// Every processor is given a sample of every described instruction of every other.
+/// Every processor is given a sample of every instruction of every other.
 #[test]
 fn each_processor_has_the_instructions_that_llvm_gives_it() {
     let (Some(llvm), Some(folder)) = (Llvm::find(), shared::find("isa")) else { return };
@@ -140,14 +112,10 @@ fn each_processor_has_the_instructions_that_llvm_gives_it() {
         tables.iter().flat_map(|table| table.lines()).map(|row| row.split('\t').collect::<Vec<_>>())
     };
 
-    // An operation's name is a mnemonic somewhere, so none may have been overlooked there.
-    let names: BTreeSet<_> = Op::all().map(Op::name).collect();
-    let any = target(THE_TWELVE[0], "");
-    let described = |row: &Vec<&str>| names.contains(row[2]) || !is_undescribed(&any, row[2]);
     // LLVM assembles a float here as zero.
     let is_sound = |text: &&str| !(text.starts_with("s_setreg_imm32_b32") && text.contains('.'));
-    let samples: BTreeSet<&str> =
-        rows().filter(described).map(|row| row[3]).filter(is_sound).collect();
+    let is_sound = |text: &&str| is_sound(text) && vectors::known_difference(text).is_none();
+    let samples: BTreeSet<&str> = rows().map(|row| row[3]).filter(is_sound).collect();
     let samples: Vec<&str> = samples.into_iter().collect();
 
     let mut faults = Vec::new();
@@ -168,8 +136,12 @@ fn each_processor_has_the_instructions_that_llvm_gives_it() {
             match (&ours, theirs) {
                 (Ok(ours), Some(theirs)) if ours.bytes() == theirs => {}
                 (Err(_), None) => {}
-                // LLVM also takes other families' spellings. We must then have the instruction by its own.
+                // LLVM also takes some operands in other families' spellings.
                 (Err(_), Some(theirs)) if decode(&target, theirs).is_ok() => {}
+                // We read the halves' names, and all the former mnemonics, where LLVM 22 takes only some.
+                (Ok(ours), None)
+                    if printed(&target, &decode(&target, ours.bytes()).unwrap().0) != *text => {}
+                (Ok(_), None) if mutations::names_halves_unasked(&target, text) => {}
                 _ => faults.push(format!(
                     "{processor} `{text}`: we give {:02x?}, LLVM {theirs:02x?}",
                     ours.as_ref().map(|ours| ours.bytes())
@@ -199,7 +171,7 @@ fn random_bytes(rng: &mut fastrand::Rng, opcode: &Opcode, layout: &Layout) -> Ve
     for slot in layout.modifiers() {
         let syntax = slot.syntax();
         let bits = syntax.default.filter(|_| rng.u8(..6) != 0).unwrap_or(rng.u32(..) & syntax.mask);
-        fields[usize::from(slot.field)] |= (bits + u32::from(slot.bias)) << slot.shift;
+        slot.write(bits, &mut fields);
     }
     fields[0] = u32::from(opcode.code + layout.opcode.offset);
     let mut bytes =
@@ -261,9 +233,15 @@ fn llvm_assembles_what_we_print_to_our_bytes() {
             }
         }
         // We do not yet refuse every combination that LLVM does.
-        let refused = theirs.iter().filter(|bytes| bytes.is_none()).count();
-        println!("{processor} {features}: LLVM refuses {refused} of {}", lines.len());
-        assert!(refused * 100 < lines.len(), "LLVM refuses more than 1% on {processor}");
+        let is_refused = |(text, bytes): &(&&str, &Option<_>)| {
+            bytes.is_none() && !mutations::names_halves_unasked(&target, text)
+        };
+        let refused: Vec<_> =
+            lines.iter().zip(&theirs).filter(is_refused).map(|(text, _)| text).collect();
+        println!("{processor} {features}: LLVM refuses {} of {}", refused.len(), lines.len());
+        if refused.len() * 100 >= lines.len() {
+            faults.push(format!("LLVM refuses more than 1% on {processor}: {refused:#?}"));
+        }
     }
     assert_none(&faults);
 }
