@@ -12,7 +12,7 @@ use gfxc_mc::{Block, Code, Inst, Operand, parse};
 use gfxc_sync::{
     FoundHazard, FunctionKind, find_hazards, find_hazards_of, hazard_classes, insert_waits,
 };
-use gfxc_targets::isa::{Flow, Op};
+use gfxc_targets::isa::{Flow, Op, Tag};
 use gfxc_targets::sync::{Classes, Distance, Evidence, Hazard, HazardModel, Step, Unit};
 use gfxc_targets::{Processor, Target};
 use gfxc_tests::checking;
@@ -154,9 +154,11 @@ impl Bench {
             )
         });
         let is_ignored = |filler: &&Classified| !rule.distances.iter().any(|it| counts(it, filler));
+        // An access would start a run of its own.
+        let is_alu = |filler: &&Classified| !filler.0.op.is(Tag::Load);
         // If every instruction ends the hazard, its limit is one.
         let ignored =
-            usable().find(is_ignored).or(rule.distances.is_empty().then_some(&self.fillers[0]));
+            usable().filter(is_alu).find(is_ignored).or(rule.distances.is_empty().then_some(&self.fillers[0]));
         let mut cases = Vec::new();
         for (filler, most) in counted.chain(ignored.map(|filler| (*filler, 2))) {
             for gap in 0..=usize::from(most) {
