@@ -180,7 +180,8 @@ fn read_apart_from(view: View, avoided: RegisterWord) -> Words {
     let mut words = Words::default();
     for inst in view.insts() {
         let operands = inst.op.info().operands().iter().zip(inst.operands());
-        for (info, operand) in operands.filter(|(info, _)| info.read) {
+        let is_read = |info: &OperandInfo| info.read || (inst.is_dpp() && info.role == Role::Dst);
+        for (info, operand) in operands.filter(|(info, _)| is_read(info)) {
             let mut own = Words::default();
             own.add_operand(view, inst, info, operand);
             if own.bits(avoided.index) & avoided.bits == 0 {
