@@ -192,7 +192,7 @@ fn kind(record: Record) -> String {
     let heirs = |root: &&Class| classes.iter().filter(|class| class.is_a(root.id)).count();
     let words = own.max_by_key(heirs).map_or("record".to_owned(), |class| snake(&class.name));
     let words = words.replace('_', " ");
-    match (words.strip_suffix('y'), words.ends_with('x')) {
+    match (words.strip_suffix('y'), words.ends_with('x') || words.ends_with("as")) {
         (Some(stem), _) => format!("{stem}ies"),
         (_, true) => words + "es",
         _ => format!("{}s", words.trim_end_matches('s')),

@@ -8,7 +8,7 @@ use gfxc_tdl::{Field, Record, Value, ValueKind};
 pub use differences::{Change, Difference, Subject, differences};
 
 /// Subjects in the order in which they are shown, each with the classes of its records.
-const SUBJECTS: [(&str, &[&str]); 10] = [
+const SUBJECTS: [(&str, &[&str]); 11] = [
     ("LLVM features", &["GainsFeatures", "LosesFeatures", "SwitchName"]),
     (
         "Registers and constants",
@@ -18,14 +18,31 @@ const SUBJECTS: [(&str, &[&str]); 10] = [
         "Kernel entry",
         &["EntryInput", "HiddenArgument", "DescriptorField", "KernelPrologue", "LaunchField"],
     ),
-    ("Instructions", &["Opcode", "DualOpcode", "Mnemonic"]),
-    ("Encodings", &["Encoding"]),
+    ("Instructions", &["Opcode", "DualOpcode", "Mnemonic", "Alias"]),
+    ("Encodings", &["Encoding", "SpareBits"]),
     ("Syntax", &["Syntax", "Keyword"]),
-    ("Counters and events", &["Counter", "WaitInstruction", "Event", "ImpliedWait", "Dependence"]),
+    (
+        "Counters and events",
+        &[
+            "Counter",
+            "WaitInstruction",
+            "Event",
+            "ImpliedWait",
+            "ImplicitWait",
+            "Dependence",
+            "Exemption",
+            "ExpertMode",
+            "AsyncStage",
+        ],
+    ),
     ("Hazards", &["Hazard"]),
     (
         "Memory model",
         &["ScopeRow", "AvScope", "TrafficCounters", "AccessPolicy", "AuxField", "BarrierSequence"],
+    ),
+    (
+        "Resources and hardware registers",
+        &["ResourceField", "TensorField", "ModeField", "HardwareRegister"],
     ),
     ("Others", &[]),
 ];

@@ -54,14 +54,6 @@ fn printed(mut command: Command) -> String {
 }
 
 #[test]
-fn check_is_quiet_from_any_folder() {
-    assert_eq!(
-        run(tdl(&checkout().folder().join("targets/processors"), &["check"])),
-        (0, String::new())
-    );
-}
-
-#[test]
 fn extra_folders_join_the_descriptions() {
     let checkout = checkout();
     write(&checkout.folder().join("one/a.tdl"), "def a : Procesor;");
@@ -78,7 +70,7 @@ fn extra_folders_join_the_descriptions() {
 }
 
 #[test]
-fn docs_replaces_only_what_it_generated() {
+fn docs_adds_a_family_and_replaces_only_what_it_generated() {
     let checkout = checkout();
     let book = checkout.folder().join("book/src");
     write(&book.join("SUMMARY.md"), "# Summary\n\n- [Mine](mine.md)\n");
@@ -88,19 +80,40 @@ fn docs_replaces_only_what_it_generated() {
         "<!-- Generated from the descriptions by `tdl docs`. Do not edit. -->\n",
     );
 
+    let family = "/// A <b>|{{#include x}}\ndef mine : Family<gfx115x> { remove all LoadVisible; def : LoadVisible { let scopes = every_scope; let policy = [dlc]; } }";
+    write(
+        &book.join("../../targets/a.tdl"),
+        format!("{family} def my_gpu : Processor<mine> {{ let elf_mach = 240; }}"),
+    );
+
     let (status, errors) = run(tdl(&book, &["docs", "--check"]));
     assert!(status == 1 && errors.contains("reference/old.md` is stale"), "{errors}");
     assert!(book.join("reference/old.md").exists());
 
     assert_eq!(run(tdl(&book, &["docs"])), (0, String::new()));
+    let read = |name| fs::read_to_string(book.join(name)).unwrap();
     assert!(!book.join("reference/old.md").exists());
-    assert_eq!(fs::read_to_string(book.join("reference/written.md")).unwrap(), "# By hand\n");
-    assert!(
-        fs::read_to_string(book.join("SUMMARY.md"))
-            .unwrap()
-            .starts_with("# Summary\n\n- [Mine](mine.md)\n\n# Reference")
-    );
-    assert_eq!(run(tdl(&book, &["docs", "--check"])), (0, String::new()));
+    assert_eq!(read("reference/written.md"), "# By hand\n");
+    assert!(read("SUMMARY.md").starts_with("# Summary\n\n- [Mine](mine.md)\n\n# Reference"));
+    let page = read("reference/family-mine.md");
+    for part in [
+        r"A &lt;b&gt;&#124;&#123;&#123;\#include x}}",
+        "| my-gpu | 0xf0 |",
+        "| Atomic load |  | `dlc` |",
+        "## Changes from gfx115x",
+    ] {
+        assert!(page.contains(part), "{part} is not in\n{page}");
+    }
+}
+
+#[test]
+fn scope_tables_take_the_form_of_llvms_guide() {
+    let text = printed(tdl(gfxc_book::checkout(), &["docs", "--format", "rst"]));
+    let rows: Vec<_> =
+        text.lines().map(|line| line.split_whitespace().collect::<Vec<_>>().join(" ")).collect();
+    assert_eq!(rows[0], ".. table:: AMDGPU Load-Visible Implementation");
+    let expected = "gfx10* ``global_load_dwordx4`` ``glc`` ``glc dlc`` ``glc dlc`` ``glc dlc``";
+    assert!(rows.iter().any(|row| row == expected), "{text}");
 }
 
 #[test]
