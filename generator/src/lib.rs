@@ -58,18 +58,23 @@ impl<'a> Model<'a> {
 
 /// Checks the descriptions, and makes the Rust.
 pub fn generate(records: &Records) -> Result<Vec<RustFile>, Diagnostics> {
-    emit_all(records, |name, tokens| RustFile { name, text: rust::to_text(tokens) })
+    emit_all(
+        records,
+        |isa| isa.emit(),
+        |name, tokens| RustFile { name, text: rust::to_text(tokens) },
+    )
 }
 
 /// Finds the same errors as [`generate`].
 pub fn check(records: &Records) -> Result<(), Diagnostics> {
-    emit_all(records, |_, _| ()).map(drop)
+    emit_all(records, |isa| isa.check().map(|()| TokenStream::new()), |_, _| ()).map(drop)
 }
 
 /// Once the instruction set is known the subjects are independent, so each gets a thread. Tokens cannot leave their
 /// thread, so `finish` takes them there. The errors are those of the first subject that has any.
 fn emit_all<T: Send>(
     records: &Records,
+    emit_isa: fn(&isa::Isa) -> Result<TokenStream, Diagnostic>,
     finish: fn(&'static str, TokenStream) -> T,
 ) -> Result<Vec<T>, Diagnostics> {
     const STACK_BYTES: usize = 16 << 20;
@@ -77,7 +82,7 @@ fn emit_all<T: Send>(
     let isa = &isa::Isa::read(processors).map_err(one_for_each_place)?;
     let subjects: [(_, &(dyn Fn() -> Result<TokenStream, Diagnostics> + Sync)); 5] = [
         ("processors.rs", &|| Ok(parsed(processors.emit())?)),
-        ("isa.rs", &|| Ok(isa.emit()?)),
+        ("isa.rs", &|| Ok(emit_isa(isa)?)),
         ("meaning.rs", &|| Ok(meaning::Meanings::read(processors, isa)?.emit())),
         ("sync.rs", &|| Ok(sync::Synchronization::read(processors, isa)?.emit()?)),
         ("select.rs", &|| Ok(select::Selection::read(processors, isa)?.emit()?)),

@@ -94,6 +94,9 @@ pub struct Records {
     pub(crate) classes: Vec<Class>,
     pub(crate) class_by_name: FxHashMap<Name, ClassId>,
     pub(crate) enums: Vec<Enum>,
+    /// The class of each record that names exactly one. Thousands of members are sifted by class for every
+    /// processor, and this, unlike the records, stays in the cache.
+    pub(crate) only_class: Vec<Option<ClassId>>,
 }
 
 impl Records {
@@ -153,9 +156,11 @@ impl Records {
         let wanted = self.class_by_name.get(class).copied();
         let fits: Vec<bool> =
             self.classes.iter().map(|class| wanted.is_some_and(|id| class.is_a(id))).collect();
-        ids.iter()
-            .map(|&id| self.record(id))
-            .filter(move |record| record.data().classes.iter().any(|id| fits[id.0]))
+        let is_wanted = move |id: &&RecordId| match self.only_class[id.index()] {
+            Some(class) => fits[class.0],
+            None => self.records[id.index()].classes.iter().any(|class| fits[class.0]),
+        };
+        ids.iter().filter(is_wanted).map(|&id| self.record(id))
     }
 }
 

@@ -69,16 +69,26 @@ fn hash(text: &str) -> usize {
 }
 
 impl Isa<'_> {
-    pub fn emit(&self) -> Result<TokenStream> {
+    /// Finds the errors that [`emit`](Self::emit) would, without the work of the big tables.
+    pub fn check(&self) -> Result<()> {
+        self.emit_fallible(&mut Texts::default()).map(drop)
+    }
+
+    fn emit_fallible(&self, texts: &mut Texts) -> Result<[TokenStream; 2]> {
         if self.shared.opcodes.len() >= NO_OPCODE || self.shared.layouts.len() >= NO_OPCODE {
             return Err(Diagnostic::unplaced(format!(
                 "the descriptions have more than {NO_OPCODE} distinct opcodes or layouts"
             )));
         }
+        Ok([emit_operations::emit(self, texts)?, shapes::emit(self)?])
+    }
+
+    pub fn emit(&self) -> Result<TokenStream> {
         let (texts, index) = (&mut Texts::default(), &mut Runs::default());
+        let [operations, shapes] = self.emit_fallible(texts)?;
         let parts = [
-            emit_operations::emit(self, texts)?,
-            shapes::emit(self)?,
+            operations,
+            shapes,
             self.emit_formats(),
             self.emit_layouts(texts),
             self.emit_syntaxes(texts),

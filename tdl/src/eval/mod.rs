@@ -115,7 +115,19 @@ pub fn evaluate(files: &[Vec<Statement>]) -> Result<Records, Diagnostics> {
     });
     let classes: Vec<Class> = classes.collect();
     let class_by_name = classes.iter().map(|class| (class.name.clone(), class.id)).collect();
-    Ok(Records { records, top_level, by_name, classes, class_by_name, enums: declared.enums })
+    let only_class = records
+        .iter()
+        .map(|record| record.classes.first().copied().filter(|_| record.classes.len() == 1))
+        .collect();
+    Ok(Records {
+        only_class,
+        records,
+        top_level,
+        by_name,
+        classes,
+        class_by_name,
+        enums: declared.enums,
+    })
 }
 
 /// Declares every top-level record. A `foreach` or `defm` may need a record that a later one declares: then
