@@ -27,6 +27,8 @@ pub fn known_difference(text: &str) -> Option<&'static str> {
         Some("`exec` as a base address")
     } else if starts(&["v_cvt_pk_fp8_f16", "v_cvt_pk_bf8_f16"]) {
         Some("a literal where an inline constant would do")
+    } else if text.contains(":: v_dual_dot2acc_f32_bf16") {
+        Some("a bank conflict that LLVM overlooks")
     } else {
         None
     }
