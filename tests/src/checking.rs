@@ -139,7 +139,7 @@ pub fn stripped(target: &Target, text: &str, keep_fences: bool) -> String {
     let (mut kept, mut serves_fence) = (Vec::new(), false);
     for line in text.lines().rev() {
         match padding_on(target, line) {
-            Some(inst) if !is_for_transfers(&inst) && !(serves_fence && inst.op.is(Tag::Wait)) => {
+            Some(inst) if !(is_for_transfers(&inst) || (serves_fence && inst.op.is(Tag::Wait))) => {
                 continue;
             }
             Some(_) => {}

@@ -77,14 +77,17 @@ impl Members {
     }
 }
 
+/// A shape of operation, a space, and the forms left out and forced in.
+type LayoutKey<'a> = (usize, Option<usize>, &'a str, u64, u64);
+
 struct Reader<'r, 'a> {
     operations: &'r Operations<'a>,
     shared: &'r mut Shared<'a>,
     context: Context<'a>,
     /// In the order of `enum Form`.
     encodings: Vec<Encoding<'a>>,
-    /// The layouts for a shape of operation, a space, and the forms left out and forced in.
-    bound: FxHashMap<(usize, Option<usize>, &'a str, u64, u64), Vec<usize>>,
+    /// The layouts that have been worked out.
+    bound: FxHashMap<LayoutKey<'a>, Vec<usize>>,
     /// Operations that a modifier's syntax names, and that therefore share no layouts by shape.
     singled_out: Vec<Record<'a>>,
 }

@@ -162,9 +162,9 @@ impl Conversion {
             let code = random.u64(..1 << to.bits());
             let (near, far) = (to.value(code), to.value(code + 1));
             // A seed of zero drops the fraction, and any seed keeps a value that has none.
-            let fraction = match (self.has("sr"), seed) {
-                (true, 1..u32::MAX) => 0.0,
-                _ => f64::from(random.u8(..4)) / 4.0,
+            let fraction = match self.has("sr") && (1..u32::MAX).contains(&seed) {
+                true => 0.0,
+                false => f64::from(random.u8(..4)) / 4.0,
             };
             let value = near + (far - near) * fraction;
             let bits = from.nearest(value * scale);

@@ -33,7 +33,7 @@ fn check_available(target: Target, mut calls: Vec<Call>, with_llvm: bool) {
 }
 
 fn moves(lanes: usize, ty: &str) -> Vec<Call> {
-    let own = |lane: usize| 0x0101_0101_0101_0101 * (lane as u64 + 1) ^ 0x5500;
+    let own = |lane: usize| (0x0101_0101_0101_0101 * (lane as u64 + 1)) ^ 0x5500;
     let old = |lane: usize| !own(lane);
     let (a, b) = (|| Argument::from(Lanes::of(ty, own)), || Argument::from(Lanes::of(ty, old)));
     let same = |ty, value: u64| Argument::from(Lanes::of(ty, |_| value));
@@ -102,10 +102,10 @@ fn moves(lanes: usize, ty: &str) -> Vec<Call> {
             |lane| own(lane ^ 9),
         ),
         call("permlane16.var", ty, vec![b(), a(), from(1), no(), no()], |lane| {
-            own(lane & !15 | scattered(lane) % 16)
+            own(lane & !15 | (scattered(lane) % 16))
         }),
         call("permlanex16.var", ty, vec![b(), a(), from(1), no(), no()], |lane| {
-            own(lane & !15 ^ 16 | scattered(lane) % 16)
+            own(lane & !15 ^ 16 | (scattered(lane) % 16))
         }),
         call("permlane.bcast", ty, vec![a(), number(3), number(8)], |lane| own(lane & !7 | 3)),
         call("permlane.up", ty, vec![a(), number(3), number(8)], |lane| {
@@ -116,7 +116,7 @@ fn moves(lanes: usize, ty: &str) -> Vec<Call> {
         }),
         call("permlane.xor", ty, vec![a(), number(5), number(8)], |lane| own(lane ^ 5)),
         call("permlane.idx.gen", ty, vec![from(1), number(8)], |lane| {
-            4 * (lane & !7 | scattered(lane) % 8) as u64
+            4 * (lane & !7 | (scattered(lane) % 8)) as u64
         }),
     ]);
     calls
@@ -315,7 +315,7 @@ fn narrow_fields_are_looked_up_and_saturated() {
         }),
         call("sat.pk4.u4.u8", "i16", source(), |lane| nibbles(lane, |byte| byte.min(15))),
         call("prng.b32", "i32", source(), |lane| {
-            bytes.get(lane, 0, 32) << 1 ^ 197 * bytes.get(lane, 31, 1)
+            (bytes.get(lane, 0, 32) << 1) ^ (197 * bytes.get(lane, 31, 1))
         }),
     ];
     for (bits, high, low) in [(4, 32, 32), (6, 32, 64), (8, 64, 64)] {

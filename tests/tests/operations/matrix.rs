@@ -205,7 +205,7 @@ impl Product {
 
         let in_lane = |side: usize| {
             let stored =
-                self.blocks * [m, n][side] * depth >> usize::from(self.sparse && side == 0);
+                (self.blocks * [m, n][side] * depth) >> usize::from(self.sparse && side == 0);
             stored / if self.family == Family::Rdna3 { 16 } else { lanes }
         };
         let index_type = match (is_cdna, in_lane(0).max(32 / bits_of(self.elements[0]))) {

@@ -142,7 +142,7 @@ fn broken_groups_are_errors_at_their_place() {
     for (lines, at, expected) in cases {
         let ir = expand(&format!("define void @f(i32 %x) {{\n{}\nret void\n}}", lines.join("\n")));
         let error = gfxc::compile(&ir, &gfxc::Options::new().processor("gfx942")).unwrap_err();
-        let is_placed = error.line().is_some_and(|line| line as usize == at + 2);
+        let is_placed = error.line() == Some(at + 2);
         assert!(error.message().contains(expected) && is_placed, "{ir}\n{error}");
     }
 }

@@ -157,8 +157,10 @@ impl Bench {
         // An access would start a run of its own.
         let is_alu = |filler: &&Classified| !filler.0.op.is(Tag::Load);
         // If every instruction ends the hazard, its limit is one.
-        let ignored =
-            usable().filter(is_alu).find(is_ignored).or(rule.distances.is_empty().then_some(&self.fillers[0]));
+        let ignored = usable()
+            .filter(is_alu)
+            .find(is_ignored)
+            .or(rule.distances.is_empty().then_some(&self.fillers[0]));
         let mut cases = Vec::new();
         for (filler, most) in counted.chain(ignored.map(|filler| (*filler, 2))) {
             for gap in 0..=usize::from(most) {

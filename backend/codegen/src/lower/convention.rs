@@ -103,7 +103,7 @@ impl Lowerer<'_> {
     }
 
     /// A value as the dwords in which it is passed.
-    pub(super) fn to_dwords(
+    pub(super) fn passed_dwords(
         &mut self,
         ty: Type,
         members: &[Id],

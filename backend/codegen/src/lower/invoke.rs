@@ -70,7 +70,7 @@ impl Lowerer<'_> {
                 }
                 Passing::Dwords(slots) => {
                     let members = self.value(argument)?;
-                    let dwords = self.to_dwords(ty, &members, attributes.flags)?;
+                    let dwords = self.passed_dwords(ty, &members, attributes.flags)?;
                     for ((slot, _), dword) in slots.into_iter().zip(dwords) {
                         self.pass(slot, dword, &mut stack, &mut passed)?;
                     }

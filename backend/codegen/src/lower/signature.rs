@@ -139,7 +139,7 @@ impl Lowerer<'_> {
             }
             (Some(result), None) => {
                 let members = self.value(result)?;
-                registers = self.to_dwords(ty, &members, flags)?;
+                registers = self.passed_dwords(ty, &members, flags)?;
             }
         }
         self.build.end_block(Exit::Return, registers);

@@ -277,7 +277,7 @@ impl<'a> Assembler<'a> {
                 self.sections.emit_copies(&[0], gap % 4, start)?;
                 self.sections.emit_copies(&word.to_le_bytes(), gap / 4, start)
             }
-            _ if gap % size as u64 != 0 => Err(Flaw::new(
+            _ if !gap.is_multiple_of(size as u64) => Err(Flaw::new(
                 start,
                 format!("a gap of {gap} bytes cannot be filled {size} at a time"),
             )),

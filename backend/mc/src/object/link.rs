@@ -17,6 +17,9 @@ pub(super) const UNDEFINED: &str =
 /// For each symbol that code reaches indirectly, the section and offset that hold its address.
 type OffsetTable = FxHashMap<usize, (usize, u64)>;
 
+/// By old section: its new index and its offset there, unless it was dropped.
+type Moves = Vec<Option<(usize, u64)>>;
+
 impl Relocation {
     pub(super) fn is_left_to_loader(&self) -> bool {
         self.kind == RelocationKind::Abs64
@@ -123,7 +126,7 @@ impl Object {
 
     /// Joins each family of sections, as `.text.f` to `.text`, and drops what is not loaded. Also
     /// gives the new index and offset of each section.
-    fn gather_sections(mut self) -> Result<(Object, Vec<Option<(usize, u64)>>)> {
+    fn gather_sections(mut self) -> Result<(Object, Moves)> {
         const KEPT_FLAGS: u32 = elf::SHF_ALLOC | elf::SHF_WRITE | elf::SHF_EXECINSTR;
         let (mut families, mut moved) = (FxHashMap::default(), Vec::new());
         let (mut stored, mut total) = (0, 0);

@@ -210,7 +210,7 @@ impl Scoreboard {
             let is_overtaken = overtaken.contains(hold.event)
                 && (!hold.varies || self.strictness.follows_llvm())
                 && !is_read(slot);
-            !is_overtaken && !(queue.rule.freed_by_completion && self.has_completed(slot))
+            !(is_overtaken || (queue.rule.freed_by_completion && self.has_completed(slot)))
         };
         let conflicts = std::iter::once(first).chain(conflicts).filter(must_wait);
         let (slot, hold) = conflicts.min_by_key(|(_, hold)| u32::MAX - hold.ticket)?;
