@@ -1,6 +1,7 @@
 //! A packet that has been fitted to its fields, so that it can be encoded or printed without a second check.
 
 use gfxc_targets::Target;
+use gfxc_targets::isa::{Layout, Opcode};
 
 use crate::fill::Filled;
 use crate::{Encoded, Error, Inst, Packet, encode, idle, pair};
@@ -11,7 +12,6 @@ pub(crate) struct Checked {
 }
 
 /// The fields of each half of a packet.
-#[derive(Clone, Copy, Debug)]
 pub(crate) struct Fit {
     pub first: Filled,
     pub second: Option<Filled>,
@@ -29,21 +29,26 @@ impl Checked {
         Ok(Checked { packet: *packet, fit: Fit { first: x, second: Some(y) } })
     }
 
+    /// An instruction with no operands yet, to be read and filled where it is.
+    #[inline(always)]
+    pub fn blank(opcode: &'static Opcode, layout: &'static Layout) -> Checked {
+        Checked {
+            packet: Packet { first: Inst::blank(opcode.op, Some(layout.form)), second: None },
+            fit: Fit { first: Filled::new(opcode, layout), second: None },
+        }
+    }
+
     #[inline]
     pub fn single(inst: Inst, filled: Filled) -> Checked {
         Checked { packet: inst.into(), fit: Fit { first: filled, second: None } }
     }
 
-    pub fn pair(
-        target: &Target,
-        (first, x): (Inst, Filled),
-        (second, y): (Inst, Filled),
-    ) -> Result<Checked, Error> {
-        pair::check(target, (&first, &x), (&second, &y))?;
-        Ok(Checked {
-            packet: Packet { first, second: Some(second) },
-            fit: Fit { first: x, second: Some(y) },
-        })
+    /// Adds the second half of a pair.
+    pub fn join(&mut self, target: &Target, second: &Checked) -> Result<(), Error> {
+        let (inst, filled) = (&second.packet.first, &second.fit.first);
+        pair::check(target, (&self.packet.first, &self.fit.first), (inst, filled))?;
+        (self.packet.second, self.fit.second) = (Some(*inst), Some(*filled));
+        Ok(())
     }
 }
 

@@ -5,12 +5,12 @@
 
 use gfxc_targets::Target;
 use gfxc_targets::isa::{
-    Extent, Fields, Layout, Opcode, OperandInfo, OperandKind, OperandSlot, Placement, RegisterFile,
+    Extent, Fields, Layout, OperandInfo, OperandKind, OperandSlot, Placement, RegisterFile,
     RegisterNaming, inline_value,
 };
 
 use crate::constant::{Literal, operand_for, takes_long_literal, type_of};
-use crate::fill::{Filled, HIGH_HALF, NOT_VCC, fill};
+use crate::fill::{HIGH_HALF, NOT_VCC, fill_in};
 use crate::{
     Checked, Error, Inst, LiteralSize, Operand, Packet, Problem, Reg, Value, idle, list, pair,
     width_of,
@@ -18,62 +18,92 @@ use crate::{
 
 /// Decodes the instruction at the start of `bytes`, and returns it with its size.
 pub fn decode(target: &Target, bytes: &[u8]) -> Result<(Packet, usize), Error> {
-    decode_checked(target, bytes).map(|(checked, size)| (checked.packet, size))
+    decode_checked(target, bytes, |checked, size| (checked.packet, size))
 }
 
-pub(crate) fn decode_checked(target: &Target, bytes: &[u8]) -> Result<(Checked, usize), Error> {
+/// Lends the instruction and its size to `finish`, which can print or encode it at little cost.
+#[inline]
+pub(crate) fn decode_checked<T>(
+    target: &Target,
+    bytes: &[u8],
+    mut finish: impl FnMut(&Checked, usize) -> T,
+) -> Result<T, Error> {
     let word = bytes.first_chunk().map_or_else(
         || bytes.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte)),
         |&whole| u128::from_le_bytes(whole),
     );
-    let (first, filled, size) = match decode_half(target, bytes, word, None) {
-        Ok(found) => found,
-        Err(error) => decode_filled(target, bytes, word).ok_or(error)?,
-    };
-    if !pair::FORMS.iter().any(|forms| filled.layout.form == forms[0]) {
-        return Ok((Checked::single(first, filled), size));
-    }
-    let (second, other, other_size) = decode_half(target, bytes, word, Some(&first))?;
-    Ok((Checked::pair(target, (first, filled), (second, other))?, size.max(other_size)))
+    let mut outcome = None;
+    decode_packet(target, bytes, word, &mut |checked, size| outcome = Some(finish(checked, size)))?;
+    outcome.ok_or(Problem::Undecodable.into())
 }
 
-/// An instruction whose idle source fields have been filled.
-#[cold]
-fn decode_filled(target: &Target, bytes: &[u8], word: u128) -> Option<(Inst, Filled, usize)> {
-    idle::blanked_words(target, word).find_map(|blanked| {
-        let found = decode_half(target, bytes, blanked, None).ok()?;
-        let (blank, filled) = (found.1.word(), idle::filled_word(target, &found.1));
-        (blank ^ filled == blanked ^ word).then_some(found)
+type Finish<'f> = &'f mut dyn FnMut(&Checked, usize);
+
+fn decode_packet(target: &Target, bytes: &[u8], word: u128, finish: Finish) -> Result<(), Error> {
+    let mut paired = Ok(());
+    let whole = decode_half(target, bytes, word, None, &mut |checked, size| {
+        if !pair::FORMS.iter().any(|forms| checked.fit.first.layout.form == forms[0]) {
+            return finish(checked, size);
+        }
+        let (first, mut joined) = (checked.packet.first, Ok(()));
+        let found = decode_half(target, bytes, word, Some(&first), &mut |second, other_size| {
+            joined = checked.join(target, second).map(|()| finish(checked, size.max(other_size)));
+        });
+        paired = found.map_err(Error::from).and(joined);
+    });
+    match whole {
+        Ok(()) => paired,
+        Err(_) if decode_filled(target, bytes, word, finish) => Ok(()),
+        Err(problem) => Err(problem.into()),
+    }
+}
+
+/// Decodes an instruction whose idle source fields have been filled, and says whether it is one.
+fn decode_filled(target: &Target, bytes: &[u8], word: u128, finish: Finish) -> bool {
+    idle::blanked_words(target, word).any(|blanked| {
+        let mut is_filled = false;
+        _ = decode_half(target, bytes, blanked, None, &mut |checked, size| {
+            let found = &checked.fit.first;
+            is_filled = found.word() ^ idle::filled_word(target, found) == blanked ^ word;
+            if is_filled {
+                finish(checked, size);
+            }
+        });
+        is_filled
     })
 }
 
+/// With `first`, decodes the second half of its pair.
 fn decode_half(
     target: &Target,
     bytes: &[u8],
     word: u128,
     first: Option<&Inst>,
-) -> Result<(Inst, Filled, usize), Error> {
+    finish: &mut dyn FnMut(&mut Checked, usize),
+) -> Result<(), Problem> {
     let mut failure = if bytes.len() < 4 { Problem::Truncated } else { Problem::Undecodable };
-    for (opcode, layout) in target.instruction_set().matching(word, first.is_some()) {
+    let found = target.instruction_set().find_matching(word, first.is_some(), |opcode, layout| {
         let Some(tail) = bytes.get(usize::from(layout.bytes)..) else {
             failure = Problem::Truncated;
-            continue;
+            return None;
         };
-        let fields = layout.format.unpack(word);
-        if fields[0] != u32::from(opcode.code + layout.opcode.offset) {
-            continue;
+        let mut reader =
+            Reader { target, layout, fields: layout.format.unpack(word), tail, literal_size: 0 };
+        if reader.fields[0] != u32::from(opcode.code + layout.opcode.offset) {
+            return None;
         }
-        let mut reader = Reader { target, layout, fields, tail, literal_size: 0 };
-        if let Some(inst) = reader.inst(opcode, first)
-            && let Ok(filled) = fill(target, &inst, opcode, layout)
-        {
-            return Ok((inst, filled, usize::from(layout.bytes) + reader.literal_size));
+        let mut checked = Checked::blank(opcode, layout);
+        let (inst, filled) = (&mut checked.packet.first, &mut checked.fit.first);
+        if reader.inst(inst, first).is_some() && fill_in(target, inst, filled).is_ok() {
+            finish(&mut checked, usize::from(layout.bytes) + reader.literal_size);
+            return Some(());
         }
         if reader.literal_size > tail.len() {
             failure = Problem::Truncated;
         }
-    }
-    Err(failure.into())
+        None
+    });
+    found.ok_or(failure)
 }
 
 struct Reader<'a> {
@@ -86,33 +116,35 @@ struct Reader<'a> {
 }
 
 impl Reader<'_> {
-    fn inst(&mut self, opcode: &Opcode, first: Option<&Inst>) -> Option<Inst> {
-        let mut inst = Inst::new(opcode.op, &[]).with_form(self.layout.form);
+    fn inst(&mut self, inst: &mut Inst, first: Option<&Inst>) -> Option<()> {
         for slot in self.layout.modifiers() {
             inst.absorb(self.layout, slot, slot.read(&self.fields)?);
         }
-        let (infos, slots) = (opcode.op.info().operands(), self.layout.operands());
+        let (infos, slots) = (inst.op.info().operands(), self.layout.operands());
         if let Some((first, dst)) = first.zip(slots.first()) {
             self.fields[usize::from(dst.field)] |=
                 u32::from(!first.operands().first()?.as_reg()?.index) & 1 & !dst.placed;
         }
         // Backwards, because the width of an address depends on the scalar base after it.
-        for (position, (info, slot)) in infos.iter().zip(slots).enumerate().rev() {
-            let mut operand = self.operand(&inst, info, slot)?;
+        let mut has_repeats = false;
+        for (position, slot) in slots.iter().enumerate().rev() {
+            let info = &infos[position];
+            has_repeats |= slot.placement == Placement::Repeated;
+            let mut operand = self.operand(inst, info, slot)?;
             operand.neg = slot.neg.get(&self.fields);
             operand.abs = slot.abs.get(&self.fields);
             operand.sext = slot.sext.get(&self.fields);
             operand.high |= slot.high.get(&self.fields);
             inst.operands_mut()[position] = operand;
         }
-        for (position, slot) in slots.iter().enumerate().skip(1) {
+        for (position, slot) in slots.iter().enumerate().skip(1).take_while(|_| has_repeats) {
             if slot.placement == Placement::Repeated {
                 let before = inst.operands()[position - 1];
                 (slot.on.get(&self.fields) != before.is_off()).then_some(())?;
                 inst.operands_mut()[position] = before;
             }
         }
-        Some(inst)
+        Some(())
     }
 
     fn list(&mut self, inst: &Inst, info: &OperandInfo, slot: &OperandSlot) -> Option<Operand> {
@@ -202,8 +234,9 @@ impl Reader<'_> {
     }
 
     fn scalar_register(&self, code: u32, width: u8) -> Option<Operand> {
-        RegisterFile::ALL.into_iter().find_map(|file| {
-            let registers = self.target.instruction_set().registers(file)?;
+        let set = self.target.instruction_set();
+        RegisterFile::ALL.iter().find_map(|&file| {
+            let registers = set.registers(file)?;
             let index = u16::try_from(code)
                 .ok()?
                 .checked_sub(registers.code)

@@ -29,6 +29,7 @@ pub struct Encoded {
 }
 
 impl Encoded {
+    #[inline]
     pub(crate) fn new(filled: &Filled, word: u128, literal: Option<Literal>) -> Encoded {
         let end = filled.layout.bytes;
         let mut fixup = filled.label.map(|block| Fixup { offset: 0, value: Value::Label(block) });
@@ -50,6 +51,7 @@ impl Encoded {
         Encoded { buffer, size: end + size, fixup }
     }
 
+    #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.buffer[..usize::from(self.size)]
     }

@@ -3,7 +3,7 @@
 
 use gfxc_targets::isa::{
     Data, Extent, Fields, Files, Form, Layout, Modifier, Opcode, OperandInfo, OperandKind,
-    OperandSlot, Placement, RegisterFile, RegisterNaming, Role, Tag, inline_code,
+    OperandSlot, Placement, RegisterFile, RegisterNaming, Registers, Role, Tag, inline_code,
 };
 use gfxc_targets::{HalfRegisters, Target};
 
@@ -35,6 +35,23 @@ pub(crate) struct Filled {
 }
 
 impl Filled {
+    /// With only the opcode in place.
+    #[inline]
+    pub fn new(opcode: &'static Opcode, layout: &'static Layout) -> Filled {
+        let mut fields = Fields::default();
+        fields[0] = u32::from(opcode.code + layout.opcode.offset);
+        Filled {
+            layout,
+            opcode,
+            fields,
+            literal: None,
+            label: None,
+            names_halves: false,
+            scalars: 0,
+        }
+    }
+
+    #[inline]
     pub fn word(&self) -> u128 {
         self.layout.value | self.layout.format.pack(&self.fields)
     }
@@ -46,22 +63,29 @@ pub(crate) fn fill(
     opcode: &'static Opcode,
     layout: &'static Layout,
 ) -> Result<Filled, Error> {
-    let mut filled = Filled {
-        layout,
-        opcode,
-        fields: Fields::default(),
-        literal: None,
-        label: None,
-        names_halves: false,
-        scalars: 0,
-    };
-    filled.fields[0] = u32::from(opcode.code + layout.opcode.offset);
-    fill_modifiers(inst, &mut filled).map_err(|problem| problem.of(inst.op))?;
+    let mut filled = Filled::new(opcode, layout);
+    fill_in(target, inst, &mut filled).map(|()| filled)
+}
+
+/// Completes a [`Filled::new`] where it is, since moving one costs as much as filling it.
+pub(crate) fn fill_in(target: &Target, inst: &Inst, filled: &mut Filled) -> Result<(), Error> {
+    let (opcode, layout) = (filled.opcode, filled.layout);
+    fill_modifiers(inst, filled).map_err(|problem| problem.of(inst.op))?;
+    let vgprs = target.instruction_set().registers(RegisterFile::Vgpr);
+    let vgprs = vgprs.filter(|file| file.forms.contains(layout.form));
     let infos = inst.op.info().operands();
     let mut data_file = None;
-    for ((operand, info), slot) in inst.operands().iter().zip(infos).zip(layout.operands()) {
+    let (operands, slots) = (inst.operands(), layout.operands());
+    for (position, operand) in operands.iter().enumerate() {
+        let (info, slot) = (&infos[position], &slots[position]);
+        if let Some(code) =
+            vgprs.and_then(|file| lone_vgpr_code(target, file, inst, operand, info, slot))
+        {
+            filled.fields[usize::from(slot.field)] |= code & slot.placed;
+            continue;
+        }
         let mut place = || {
-            fill_operand(target, inst, operand, info, slot, &mut filled)?;
+            fill_operand(target, inst, operand, info, slot, filled)?;
             // Operands that share a flag for accumulation registers must agree on it.
             match operand
                 .as_reg()
@@ -113,7 +137,30 @@ pub(crate) fn fill(
             });
         }
     }
-    Ok(filled)
+    Ok(())
+}
+
+/// The code of the commonest operand: one VGPR, where it is welcome and sets no flag.
+#[inline]
+fn lone_vgpr_code(
+    target: &Target,
+    file: &Registers,
+    inst: &Inst,
+    operand: &Operand,
+    info: &OperandInfo,
+    slot: &OperandSlot,
+) -> Option<u32> {
+    let Value::Reg(Reg { file: RegisterFile::Vgpr, dwords: 1, index }) = operand.value else {
+        return None;
+    };
+    let code = u32::from(file.code.wrapping_add(index));
+    let is_plain = !(operand.neg | operand.abs | operand.sext | operand.high)
+        && slot.placement == Placement::Coded
+        && slot.kinds.contains(OperandKind::Vgpr)
+        && !(slot.acc.exists() | slot.on.exists())
+        && !(slot.half_in_register && code & HIGH_HALF != 0)
+        && index < file.count.min(file.reach);
+    (is_plain && width_of(target, inst, info) == 1).then_some(code)
 }
 
 fn fill_modifiers(inst: &Inst, filled: &mut Filled) -> Result<(), Problem> {
@@ -269,7 +316,7 @@ fn register_code(
         let facts = target.facts();
         let scalar = || u32::from(width).next_power_of_two().min(facts.max_sgpr_tuple_alignment);
         let alignment = if reg.is_vector() { facts.vgpr_tuple_alignment } else { scalar() };
-        if u32::from(reg.index) % alignment != 0 {
+        if u32::from(reg.index) & (alignment - 1) != 0 {
             return Err(Problem::Misaligned(alignment as u8));
         }
     }

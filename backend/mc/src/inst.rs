@@ -48,18 +48,24 @@ pub struct Inst {
 
 impl Inst {
     /// `operands` are in the order of `op.info().operands()`; any left out at the end are off.
+    #[inline]
     pub fn new(op: Op, operands: &[Operand]) -> Inst {
         debug_assert!(operands.len() <= op.info().operands().len(), "too many operands for {op:?}");
-        let mut inst = Inst {
+        let mut inst = Inst::blank(op, None);
+        inst.operands[..operands.len()].copy_from_slice(operands);
+        inst
+    }
+
+    #[inline(always)]
+    pub(crate) fn blank(op: Op, form: Option<Form>) -> Inst {
+        Inst {
             op,
-            form: None,
+            form,
             soft: false,
             asynchronous: false,
             operands: [Operand::OFF; MAX_OPERANDS],
             settings: [Setting::default(); MAX_MODIFIERS],
-        };
-        inst.operands[..operands.len()].copy_from_slice(operands);
-        inst
+        }
     }
 
     #[inline]

@@ -6,10 +6,16 @@ use gfxc_targets::isa::{Extent, ImageDimension, MatrixFormat, Modifier, OperandI
 use crate::{Inst, Operand};
 
 /// How many registers an operand takes, given the instruction's modifiers and its `saddr`.
-#[inline]
+#[inline(always)]
 pub fn width_of(target: &Target, inst: &Inst, info: &OperandInfo) -> u8 {
-    let flag = |modifier| u8::from(inst.get(modifier).is_some_and(|value| value != 0));
     let typed = info.dwords(target.lane_mask_dwords() as u8);
+    let is_fixed =
+        info.extent == Extent::Typed && !(info.role == Role::Dst && inst.op.is(Tag::Buffer));
+    if is_fixed { typed } else { varying_width(inst, info, typed) }
+}
+
+fn varying_width(inst: &Inst, info: &OperandInfo, typed: u8) -> u8 {
+    let flag = |modifier| u8::from(inst.get(modifier).is_some_and(|value| value != 0));
     match info.extent {
         Extent::Typed if info.role == Role::Dst && inst.op.is(Tag::Buffer) => {
             typed + flag(Modifier::Tfe)

@@ -223,7 +223,9 @@ impl Isa<'_> {
             let by_op: Vec<_> = set.by_operation.iter().map(|id| id.unwrap_or(NO_OPCODE)).collect();
             let [by_op, duals, by_mnemonic] = [&by_op, &set.duals, &self.mnemonic_table(set)].map(|ids| run(index, ids));
             let first = probes.len();
-            probes.extend(self.probes(set, index));
+            let (heads, own): (Vec<_>, Vec<_>) = self.probes(set, index).into_iter().unzip();
+            probes.extend(own);
+            let probes_by_byte = run(index, &by_top_byte(&heads));
             let (first, count) = (int(first), int(probes.len() - first));
             let registers = (0..files).map(|file| {
                 option(set.registers.iter().find(|row| row.file.index == file).map(|row| {
@@ -235,7 +237,8 @@ impl Isa<'_> {
                 }))
             });
             quote!(InstructionSet {
-                by_op: #by_op, duals: #duals, by_mnemonic: #by_mnemonic, probes: Run(#first, #count), registers: [#(#registers),*]
+                by_op: #by_op, duals: #duals, by_mnemonic: #by_mnemonic, probes: Run(#first, #count),
+                probes_by_byte: #probes_by_byte, registers: [#(#registers),*]
             })
         });
         let sets = table("SETS", "InstructionSet", rows);
@@ -260,7 +263,7 @@ impl Isa<'_> {
 
     /// For each place that a space's opcodes can have in a word: the bits of the first word that all
     /// its formats agree on, and the opcodes in order. Prefixed formats come first.
-    fn probes(&self, set: &InstructionSet, index: &mut Runs<usize>) -> Vec<TokenStream> {
+    fn probes(&self, set: &InstructionSet, index: &mut Runs<usize>) -> Vec<(Head, TokenStream)> {
         let mut groups = std::collections::BTreeMap::new();
         for id in set.opcodes() {
             let opcode = &self.shared.opcodes[id];
@@ -283,12 +286,16 @@ impl Isa<'_> {
             }
         }
         let probes = groups.into_iter().map(|((_, _, shift, width, offset, second), (mask, value, mut ids))| {
-            ids.sort_by_key(|&id| u32::from(self.shared.opcodes[id].code + offset) % (1 << width));
+            let code = |id: usize| u32::from(self.shared.opcodes[id].code + offset) % (1 << width);
+            ids.sort_by_key(|&id| code(id));
+            let codes = 0..ids.last().map_or(0, |&last| code(last) + 2);
+            let starts: Vec<_> = codes.map(|least| ids.partition_point(|&id| code(id) < least)).collect();
+            let starts = run(index, &starts);
             let (value, shift, width, opcodes) =
                 (value & mask, int(shift), int(width), run(index, &ids));
-            quote!(Probe {
-                mask: #mask, value: #value, opcode: OpcodeBits { shift: #shift, width: #width, offset: #offset }, second: #second, opcodes: #opcodes
-            })
+            ((mask, value), quote!(Probe {
+                mask: #mask, value: #value, opcode: OpcodeBits { shift: #shift, width: #width, offset: #offset }, second: #second, opcodes: #opcodes, starts: #starts
+            }))
         });
         probes.collect()
     }
@@ -372,4 +379,20 @@ fn modifier_slot(slot: &ModifierSlot) -> TokenStream {
         modifier: Modifier::#modifier, syntax: #syntax, field: #field, shift: #shift, bias: #bias,
         fixed_mask: #fixed_mask, fixed_value: #fixed_value, positional: #positional, implied: #implied, reversed: #reversed, with_halves: #with_halves, any_order: #any_order
     })
+}
+
+/// The mask and the value of the bits that a probe wants in the first word.
+type Head = (u32, u32);
+
+/// For each top byte of the first word, where its list starts, and then the lists: of the probes
+/// that such a word can match.
+fn by_top_byte(heads: &[Head]) -> Vec<usize> {
+    let mut table = vec![0; 257];
+    for byte in 0..=256 {
+        table[byte as usize] = table.len();
+        let can_match =
+            |&probe: &usize| byte < 256 && (byte & heads[probe].0 >> 24) == heads[probe].1 >> 24;
+        table.extend((0..heads.len()).filter(can_match));
+    }
+    table
 }

@@ -17,6 +17,8 @@ pub struct InstructionSet {
     /// An open-addressed hash table.
     pub(super) by_mnemonic: Run,
     pub(super) probes: Run,
+    /// Lists of the probes that a word can match, after where the list for each top byte starts.
+    pub(super) probes_by_byte: Run,
     pub(super) registers: [Option<Registers>; RegisterFile::ALL.len()],
 }
 
@@ -30,6 +32,18 @@ pub(super) struct Probe {
     pub second: bool,
     /// In order of the bits that `opcode` reads.
     pub opcodes: Run,
+    /// Where the opcodes with each value of those bits start.
+    pub starts: Run,
+}
+
+/// The part of `items` from entry `key` of `starts` up to the next entry.
+#[inline]
+fn group(items: &'static [[u8; 2]], starts: &[[u8; 2]], key: usize) -> &'static [[u8; 2]] {
+    let index = |bytes: &[u8; 2]| usize::from(u16::from_le_bytes(*bytes));
+    match starts.get(key..key + 2) {
+        Some([start, end]) => &items[index(start)..index(end)],
+        _ => &[],
+    }
 }
 
 /// An index past the table's end stands for no opcode.
@@ -100,36 +114,36 @@ impl InstructionSet {
         )
     }
 
-    /// The opcodes and forms whose constant bits `word` has: those of the second half of a pair if
-    /// `second`, and otherwise the rest. Of an opcode that lies in pieces, only the lowest is compared.
+    /// Offers `take` the opcodes and forms whose constant bits `word` has, until it gives something:
+    /// those of the second half of a pair if `second`, and otherwise the rest. Of an opcode that
+    /// lies in pieces, only the lowest is compared.
     #[inline]
-    pub fn matching(
+    pub fn find_matching<T>(
         &self,
         word: u128,
         second: bool,
-    ) -> impl Iterator<Item = (&'static Opcode, &'static Layout)> + use<> {
-        let head = word as u32;
-        let probes = self
-            .probes
-            .of(&PROBES)
-            .iter()
-            .filter(move |probe| head & probe.mask == probe.value && probe.second == second);
-        let opcodes = probes.flat_map(move |probe| {
-            let (code, list) = (probe.opcode.read(word), probe.opcodes.indices());
-            let bits_of = |opcode: &Opcode| probe.opcode.cut(opcode.code + probe.opcode.offset);
-            let first = list.partition_point(|index| opcode_at(index).map(bits_of) < Some(code));
-            let same = list[first..]
-                .iter()
-                .filter_map(opcode_at)
-                .take_while(move |opcode| bits_of(opcode) == code);
-            same.map(move |opcode| (probe, opcode))
-        });
-        opcodes.flat_map(move |(probe, opcode)| {
-            let fits = move |layout: &&Layout| {
-                layout.opcode == probe.opcode && (word ^ layout.value) & layout.mask == 0
-            };
-            opcode.layouts().filter(fits).map(move |layout| (opcode, layout))
-        })
+        mut take: impl FnMut(&'static Opcode, &'static Layout) -> Option<T>,
+    ) -> Option<T> {
+        let (probes, by_byte) = (self.probes.of(&PROBES), self.probes_by_byte.indices());
+        for index in group(by_byte, by_byte, (word as u32 >> 24) as usize) {
+            let probe = &probes[usize::from(u16::from_le_bytes(*index))];
+            if word as u32 & probe.mask != probe.value || probe.second != second {
+                continue;
+            }
+            let code = probe.opcode.read(word).into();
+            for index in group(probe.opcodes.indices(), probe.starts.indices(), code) {
+                let opcode = opcode_at(index)?;
+                for layout in opcode.layouts() {
+                    if layout.opcode == probe.opcode
+                        && (word ^ layout.value) & layout.mask == 0
+                        && let found @ Some(_) = take(opcode, layout)
+                    {
+                        return found;
+                    }
+                }
+            }
+        }
+        None
     }
 
     /// `None` if the processor lacks the file.
@@ -180,12 +194,7 @@ pub struct OpcodeBits {
 impl OpcodeBits {
     #[inline]
     fn read(self, word: u128) -> u16 {
-        self.cut((word >> self.shift) as u16)
-    }
-
-    #[inline]
-    fn cut(self, code: u16) -> u16 {
-        code & u16::MAX >> (16 - self.width)
+        (word >> self.shift) as u16 & u16::MAX >> (16 - self.width)
     }
 }
 
@@ -246,14 +255,14 @@ impl Flag {
 
     #[inline]
     pub fn get(self, fields: &Fields) -> bool {
-        fields[usize::from(self.0 / 4)] & self.mask() != 0
+        self.exists() && fields[usize::from(self.0 / 4)] & self.mask() != 0
     }
 
     /// Sets the flag if `on`. Returns false if that was asked and there is no such flag.
     #[inline]
     #[must_use]
     pub fn raise(self, on: bool, fields: &mut Fields) -> bool {
-        if on {
+        if on && self.exists() {
             fields[usize::from(self.0 / 4)] |= self.mask();
         }
         !on || self.exists()

@@ -138,7 +138,7 @@ impl OperandInfo {
     }
 
     /// The registers that its type needs. Modifiers can change the number: see [`Extent`].
-    #[inline]
+    #[inline(always)]
     pub fn dwords(&self, lane_mask_dwords: u8) -> u8 {
         match (self.data, self.extent) {
             (Data::LaneMask, _) => lane_mask_dwords,

@@ -12,6 +12,8 @@ use crate::object::{DESCRIPTOR_SUFFIX, Descriptor, blocks};
 use crate::text::Lexer;
 
 const PREFIX: &str = ".amdhsa_";
+/// A symbol with this before a word's offset holds bits for that word of the next descriptor.
+pub(crate) const BITS_PREFIX: &str = ".Lgfxc.bits";
 // The directives from which fields are worked out, without the prefix.
 const VGPRS: &str = "next_free_vgpr";
 const SGPRS: &str = "next_free_sgpr";
@@ -25,6 +27,8 @@ pub(super) struct Block<'a> {
     start: usize,
     kernel: SymbolId,
     settings: Vec<Setting<'a>>,
+    /// The offsets of words, and bits of them that no directive sets.
+    other_bits: Vec<(usize, u32)>,
     /// Set when the block is closed.
     place: Option<Place>,
 }
@@ -208,15 +212,28 @@ impl<'a> Assembler<'a> {
     pub(super) fn open_kernel(&mut self, line: &Line<'a>, start: usize, lexer: &mut Lexer) -> Step {
         self.check_kernel_closed();
         self.processor.require(start)?;
-        let kernel = self.symbol(lexer)?;
+        let (kernel, other_bits) = (self.symbol(lexer)?, self.take_other_bits(start)?);
         self.kernels.push(Block {
             line: line.clone(),
             start,
             kernel,
             settings: Vec::new(),
+            other_bits,
             place: None,
         });
         Ok(())
+    }
+
+    fn take_other_bits(&mut self, start: usize) -> Step<Vec<(usize, u32)>> {
+        let mut found = Vec::new();
+        for word in (0..self.processor.target.facts().descriptor_bytes as usize).step_by(4) {
+            if let Some(id) = self.symbols.find(format!("{BITS_PREFIX}{word}").as_bytes()) {
+                let bits = self.symbols.number(self.symbols.reference(id));
+                found.push((word, bits.map_err(|fault| self.flaw(start, fault))? as u32));
+                self.symbols.assign(id, Expr::Known(0));
+            }
+        }
+        Ok(found)
     }
 
     pub(super) fn check_kernel_closed(&mut self) {
@@ -282,7 +299,13 @@ impl<'a> Assembler<'a> {
             let Some(place) = block.place else { continue };
             match self.evaluate_block(&block) {
                 Ok(descriptor) => {
-                    let bytes = descriptor.bytes;
+                    let mut bytes = descriptor.bytes;
+                    for &(word, bits) in &block.other_bits {
+                        bytes[word..]
+                            .iter_mut()
+                            .zip(bits.to_le_bytes())
+                            .for_each(|(byte, more)| *byte |= more);
+                    }
                     let section = &mut self.sections.all[place.section as usize];
                     section.bytes[place.offset as usize..][..bytes.len()].copy_from_slice(&bytes);
                     self.align_for_launch(&block, place);

@@ -26,7 +26,7 @@ use std::rc::Rc;
 use gfxc_targets::Target;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-pub(crate) use descriptor::directives_of;
+pub(crate) use descriptor::{BITS_PREFIX, directives_of};
 pub use diagnostic::{Diagnostic, Severity};
 pub use fragment::{Fragment, Item, fragment};
 pub use listing::Listed;

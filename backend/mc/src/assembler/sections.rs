@@ -123,7 +123,7 @@ impl Sections {
         self.emit_copies(bytes, 1, start)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn emit_copies(&mut self, bytes: &[u8], count: u64, start: usize) -> Step {
         let (size, is_zeros) =
             (count.saturating_mul(bytes.len() as u64), self.current().is_zeros());

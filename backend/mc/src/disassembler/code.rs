@@ -6,12 +6,17 @@ use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 use std::fmt::Write;
 
+use gfxc_targets::Target;
 use gfxc_targets::isa::Role;
 
 use super::names::Label;
 use super::{Cursor, Printer, define};
-use crate::object::{Decoded, KernelEntry, Linkage, Object, Relocation, RelocationKind};
+use crate::Checked;
+use crate::decode::decode_checked;
+use crate::object::{KernelEntry, Linkage, Object, Relocation, RelocationKind, branch_target};
 use crate::{Names, Numbered, Operand, Packet, SymbolPart, SymbolRef, encode_packet, print_packet};
+
+const WORD: usize = 4;
 
 /// Spells the one label or symbol of an instruction.
 struct Spelt<F>(F);
@@ -41,54 +46,85 @@ pub(super) fn fills_idle_sources(object: &Object, kernels: &[KernelEntry]) -> bo
     if object.target.facts().idle_source_prefixes.is_empty() {
         return false;
     }
-    let mut sections = object.sections.iter().enumerate().filter(|(_, section)| section.is_code());
-    let found = sections.find_map(|(index, section)| {
-        object.instructions_of(index, kernels).find_map(|decoded| {
-            let (fit, bytes) = (decoded.fit?, &section.bytes[decoded.offset as usize..]);
-            let [blank, filled] = [false, true]
-                .map(|fills| bytes.starts_with(fit.encoded_for(&decoded.target, fills).bytes()));
-            (blank != filled).then_some(filled)
-        })
-    });
-    found.unwrap_or(false)
+    let sections = object.sections.iter().enumerate().filter(|(_, section)| section.is_code());
+    for (index, section) in sections {
+        for (range, target) in object.stretches(index, kernels) {
+            let mut rest = &section.bytes[range];
+            while !rest.is_empty() {
+                let compare = |found: &Checked, size| {
+                    let is_as =
+                        |fills| rest.starts_with(found.fit.encoded_for(&target, fills).bytes());
+                    (is_as(false), is_as(true), size)
+                };
+                match decode_checked(&target, rest, compare).unwrap_or((
+                    false,
+                    false,
+                    rest.len().min(WORD),
+                )) {
+                    (is_blank, is_filled, _) if is_blank != is_filled => return is_filled,
+                    (.., size) => rest = &rest[size..],
+                }
+            }
+        }
+    }
+    false
+}
+
+/// An instruction in a section.
+struct Found<'f> {
+    target: &'f Target,
+    checked: &'f Checked,
+    section: usize,
+    offset: u64,
+    bytes: &'f [u8],
 }
 
 impl Printer<'_> {
     pub(super) fn code(&self, cursor: &mut Cursor, out: &mut String) {
-        let section = &self.object.sections[cursor.section];
         let mut held = Held::default();
-        for decoded in self.object.instructions_of(cursor.section, &self.kernels) {
-            let end = decoded.offset + u64::from(decoded.size);
-            if decoded.offset == cursor.offset {
-                let is_next = |member: &(u64, usize)| member.0 == cursor.offset;
-                if cursor
-                    .members
-                    .first()
-                    .is_some_and(|it| is_next(it) && self.object.symbols[it.1].is_function())
-                {
-                    self.release(&mut held, cursor, out);
-                }
-                self.labels(cursor, end - 1, &mut held.text);
-                let start = held.text.len();
-                held.lines.push((cursor.offset, start));
-                held.text.push('\t');
-                let bytes = &section.bytes[decoded.offset as usize..end as usize];
-                let printed = match section.relocations_in(decoded.offset..end) {
-                    [] => self.instruction(&decoded, bytes, cursor.section, &mut held),
-                    [relocation] => self.relocated(&decoded, bytes, relocation, &mut held.text),
-                    _ => None,
-                };
-                match printed {
-                    Some(()) => {
-                        held.text.push('\n');
-                        cursor.offset = end;
-                    }
-                    None => held.text.truncate(start),
-                }
+        for (range, target) in self.object.stretches(cursor.section, &self.kernels) {
+            self.release(&mut held, cursor, out);
+            while cursor.offset < range.end as u64 {
+                self.next(&target, cursor, range.end, &mut held);
             }
-            self.data(cursor, end, &mut held.text);
         }
         self.release(&mut held, cursor, out);
+    }
+
+    /// Prints the instruction at the cursor, which ends by `limit`, or else its words as data.
+    #[inline]
+    fn next(&self, target: &Target, cursor: &mut Cursor, limit: usize, held: &mut Held) {
+        let (section, offset) = (&self.object.sections[cursor.section], cursor.offset);
+        let rest = &section.bytes[offset as usize..limit];
+        let outcome = decode_checked(target, rest, |checked, size| {
+            let end = offset + size as u64;
+            self.labels(cursor, end - 1, &mut held.text);
+            let start = held.text.len();
+            held.lines.push((offset, start));
+            held.text.push('\t');
+            let found =
+                Found { target, checked, section: cursor.section, offset, bytes: &rest[..size] };
+            let printed = match section.relocations_in(offset..end) {
+                [] => self.instruction(&found, held),
+                [relocation] => self.relocated(&found, relocation, &mut held.text),
+                _ => None,
+            };
+            match printed {
+                Some(()) => {
+                    held.text.push('\n');
+                    cursor.offset = end;
+                }
+                None => held.text.truncate(start),
+            }
+            end
+        });
+        let end = outcome.unwrap_or_else(|_| {
+            held.lines.push((offset, held.text.len()));
+            offset + rest.len().min(WORD) as u64
+        });
+        if cursor.offset < end {
+            self.data(cursor, end, &mut held.text);
+        }
     }
 
     /// Writes out what is held, with the labels up to the cursor.
@@ -118,26 +154,18 @@ impl Printer<'_> {
 
     /// `None` if no text gives these bytes.
     #[inline]
-    fn instruction(
-        &self,
-        decoded: &Decoded,
-        bytes: &[u8],
-        section: usize,
-        held: &mut Held,
-    ) -> Option<()> {
-        let (target, packet) = (&decoded.target, decoded.packet.as_ref()?);
-        let fit = decoded
-            .fit
-            .as_ref()
-            .filter(|fit| fit.encoded_for(target, self.fills_idle_sources).bytes() == bytes)?;
+    fn instruction(&self, found: &Found, held: &mut Held) -> Option<()> {
+        let &Found { target, checked: Checked { packet, fit }, section, offset, bytes } = found;
+        (fit.encoded_for(target, self.fills_idle_sources).bytes() == bytes).then_some(())?;
+        let end = offset + bytes.len() as u64;
         // The assembler would pad a branch to a label at a distance that the processor mishandles.
         let is_faulty = |to: u64| {
-            let words = (to.wrapping_sub(decoded.offset) as i64 - i64::from(decoded.size)) / 4;
+            let words = to.wrapping_sub(end) as i64 / WORD as i64;
             target.facts().faulty_branch_offsets.iter().any(|&faulty| i64::from(faulty) == words)
         };
-        let reachable = held.lines[0].0..=self.object.sections[section].size;
-        let Some(to) =
-            decoded.branch_target().filter(|to| reachable.contains(to) && !is_faulty(*to))
+        let is_reachable =
+            |to: &u64| (held.lines[0].0..=self.object.sections[section].size).contains(to);
+        let Some(to) = branch_target(packet, end).filter(|to| is_reachable(to) && !is_faulty(*to))
         else {
             fit.print(target, packet, &Numbered, &mut held.text);
             return Some(());
@@ -155,15 +183,9 @@ impl Printer<'_> {
     }
 
     /// An instruction whose literal or branch distance a relocation fills.
-    fn relocated(
-        &self,
-        decoded: &Decoded,
-        bytes: &[u8],
-        relocation: &Relocation,
-        out: &mut String,
-    ) -> Option<()> {
-        let (target, packet) = (&decoded.target, decoded.packet.as_ref()?);
-        let at = (relocation.offset - decoded.offset) as usize;
+    fn relocated(&self, found: &Found, relocation: &Relocation, out: &mut String) -> Option<()> {
+        let (target, packet, bytes) = (found.target, &found.checked.packet, found.bytes);
+        let at = (relocation.offset - found.offset) as usize;
         let address = Spelt(|out: &mut String| match relocation.kind {
             RelocationKind::Abs64 => self.specified(relocation, "@abs64", out),
             RelocationKind::Rel64 => self.specified(relocation, "@rel64", out),

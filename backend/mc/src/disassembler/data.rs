@@ -5,8 +5,8 @@ use std::fmt::Write;
 use gfxc_targets::DescriptorValue;
 
 use super::{Cursor, Printer, put};
-use crate::assembler::directives_of;
-use crate::object::{DESCRIPTOR_SUFFIX, KernelEntry, Relocation, RelocationKind};
+use crate::assembler::{BITS_PREFIX, directives_of};
+use crate::object::{DESCRIPTOR_SUFFIX, Descriptor, KernelEntry, Relocation, RelocationKind};
 
 const BYTES_PER_LINE: usize = 32;
 
@@ -37,6 +37,16 @@ fn write_bytes(mut bytes: &[u8], out: &mut String) {
         };
         bytes = &bytes[length..];
     }
+}
+
+/// The offset of each word in which `wanted` has more bits, with them. `None` if it has fewer.
+fn missing_bits(made: &Descriptor, wanted: &Descriptor) -> Option<Vec<(u32, u64)>> {
+    let words = (0..made.bytes.len() as u32).step_by(4);
+    let pairs = words.map(|word| (word, made.bits(word, 0, 32), wanted.bits(word, 0, 32)));
+    let differing = pairs.filter(|(_, made, wanted)| made != wanted);
+    differing
+        .map(|(word, made, wanted)| (made & !wanted == 0).then_some((word, wanted & !made)))
+        .collect()
 }
 
 impl Printer<'_> {
@@ -116,9 +126,8 @@ impl Printer<'_> {
         let code = self
             .symbols_at(kernel.section, kernel.offset)
             .find(|&index| Some(self.names.symbol(index).text) == own_name);
-        let is_exact =
-            is_alone && again.is_some_and(|again| again.bytes == kernel.descriptor.bytes);
-        let code = code.filter(|_| is_exact);
+        let other_bits = again.and_then(|again| missing_bits(&again, &kernel.descriptor));
+        let code = code.filter(|_| is_alone && other_bits.is_some());
 
         let margin = if code.is_some() { "\t" } else { ";\t" };
         out.push('\n');
@@ -127,6 +136,9 @@ impl Printer<'_> {
         {
             self.attributes(other, out);
             put!(out, "{}:", self.names.symbol(other));
+        }
+        for (word, bits) in other_bits.iter().flatten().filter(|_| code.is_some()) {
+            put!(out, "\t.set {BITS_PREFIX}{word}, {bits:#x}");
         }
         match code {
             Some(code) => put!(out, "\t.amdhsa_kernel {}", self.names.symbol(code)),

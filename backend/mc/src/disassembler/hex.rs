@@ -3,8 +3,8 @@
 use gfxc_targets::Target;
 
 use super::data::write_words;
-use crate::Numbered;
 use crate::decode::decode_checked;
+use crate::{Checked, Numbered};
 
 /// Gives one line for each line of `text` that is not blank, and the numbers of those that are not
 /// hexadecimal, for which it is `error`. Bytes that are not exactly one instruction become data.
@@ -46,7 +46,9 @@ fn read_bytes(mut line: &[u8], bytes: &mut Vec<u8>) -> Option<()> {
 }
 
 fn write_instruction(target: &Target, bytes: &[u8], out: &mut String) -> Option<()> {
-    let (found, _) = decode_checked(target, bytes).ok()?;
-    (found.fit.encoded().bytes() == bytes)
-        .then(|| found.fit.print(target, &found.packet, &Numbered, out))
+    let print = |found: &Checked, _| {
+        (found.fit.encoded().bytes() == bytes)
+            .then(|| found.fit.print(target, &found.packet, &Numbered, out))
+    };
+    decode_checked(target, bytes, print).ok()?
 }

@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Expr, Fault, Function, MAX_DEPTH, Node, Operator, Specifier, Symbols};
-use crate::text::Lexer;
+use crate::text::{Lexer, is_word_byte};
 
 type Read = Result<Expr, Fault>;
 
@@ -13,7 +13,7 @@ fn starts_name(byte: u8) -> bool {
 
 #[inline]
 pub(crate) fn is_name_byte(byte: u8) -> bool {
-    byte.is_ascii_alphanumeric() || matches!(byte, b'_' | b'.' | b'$' | b'?')
+    is_word_byte(byte) || matches!(byte, b'.' | b'$' | b'?')
 }
 
 /// The operator that `text` starts with, its length, and how tightly it binds.
@@ -70,6 +70,7 @@ impl<'a> Lexer<'a> {
     }
 
     /// A symbol's name, bare or in quotes.
+    #[inline]
     pub fn name(&mut self) -> Option<Cow<'a, [u8]>> {
         match *self.rest() {
             [b'"', ..] => self.attempt(Lexer::quoted_name),

@@ -1,12 +1,13 @@
 //! Finds the kernels of an object, and decodes its code.
 
-use gfxc_targets::isa::Role;
+use std::ops::Range;
+
+use gfxc_targets::isa::{Flow, Role};
 use gfxc_targets::{DescriptorValue, Target};
 use object::elf;
 
 use super::{DESCRIPTOR_SUFFIX, Descriptor, Object, Relocation, RelocationKind, Section};
-use crate::decode::decode_checked;
-use crate::{Fit, Operand, Packet};
+use crate::{Operand, Packet, decode};
 
 const WORD: usize = 4;
 
@@ -30,30 +31,37 @@ pub struct Decoded {
     pub packet: Option<Packet>,
     /// In the modes of the kernel that it is in, or else of the nearest one.
     pub target: Target,
-    pub(crate) fit: Option<Fit>,
 }
 
 impl Decoded {
     /// What is at the start of `bytes`, which are not empty and lie at `offset` in their section.
     #[inline]
     pub fn new(target: &Target, bytes: &[u8], offset: u64) -> Decoded {
-        let (packet, fit, size) = match decode_checked(target, bytes) {
-            Ok((checked, size)) => (Some(checked.packet), Some(checked.fit), size),
-            Err(_) => (None, None, bytes.len().min(WORD)),
+        let (packet, size) = match decode(target, bytes) {
+            Ok((packet, size)) => (Some(packet), size),
+            Err(_) => (None, bytes.len().min(WORD)),
         };
-        Decoded { offset, size: size as u8, packet, target: *target, fit }
+        Decoded { offset, size: size as u8, packet, target: *target }
     }
 
     /// The offset in the same section that it may branch to, unless that is before the start.
     pub fn branch_target(&self) -> Option<u64> {
-        let words = self.packet.as_ref()?.first.operand(Role::Target)?.as_constant()? as i16;
-        (self.offset + u64::from(self.size)).checked_add_signed(i64::from(words) * WORD as i64)
+        branch_target(self.packet.as_ref()?, self.offset + u64::from(self.size))
     }
+}
+
+/// Where a decoded instruction that ends at the offset `end` may branch to.
+#[inline]
+pub(crate) fn branch_target(packet: &Packet, end: u64) -> Option<u64> {
+    let branch = Some(&packet.first).filter(|inst| inst.op.info().flow != Flow::Next)?;
+    let words = branch.operand(Role::Target)?.as_constant()? as i16;
+    end.checked_add_signed(i64::from(words) * WORD as i64)
 }
 
 impl Section {
     /// The relocations that start in this range. They must be in order, as they are once read.
-    pub fn relocations_in(&self, range: std::ops::Range<u64>) -> &[Relocation] {
+    #[inline]
+    pub fn relocations_in(&self, range: Range<u64>) -> &[Relocation] {
         let before = |end: u64| self.relocations.partition_point(|found| found.offset < end);
         &self.relocations[before(range.start)..before(range.end.max(range.start))]
     }
@@ -97,15 +105,25 @@ impl Object {
 
     /// Decodes a whole section. Decoding starts afresh at each function and kernel.
     pub fn instructions(&self, section: usize) -> impl Iterator<Item = Decoded> + '_ {
-        self.instructions_of(section, &self.kernels())
+        self.stretches(section, &self.kernels()).into_iter().flat_map(move |(mut rest, target)| {
+            std::iter::from_fn(move || {
+                let bytes = Some(&self.sections[section].bytes[rest.clone()])
+                    .filter(|bytes| !bytes.is_empty())?;
+                let mut decoded = Decoded::new(&target, bytes, rest.start as u64);
+                rest.start += usize::from(decoded.size);
+                self.link_branch(section, &mut decoded);
+                Some(decoded)
+            })
+        })
     }
 
-    /// Likewise, given [`Self::kernels`].
-    pub(crate) fn instructions_of<'a>(
-        &'a self,
+    /// Cuts a section at each function and at each of [`Self::kernels`]. A piece has the modes of
+    /// the last kernel to start, or else of the first.
+    pub(crate) fn stretches(
+        &self,
         section: usize,
         kernels: &[KernelEntry],
-    ) -> impl Iterator<Item = Decoded> + use<'a> {
+    ) -> Vec<(Range<usize>, Target)> {
         let functions =
             self.symbols.iter().filter(|it| it.is_function() && it.section() == Some(section));
         let mut starts: Vec<_> = functions.map(|function| (function.offset, None)).collect();
@@ -115,19 +133,14 @@ impl Object {
         starts.extend(here.map(|kernel| (kernel.offset, Some(kernel.descriptor.target()))));
         starts.sort_by_key(|start| start.0);
 
-        let (bytes, mut starts) = (&self.sections[section].bytes, starts.into_iter().peekable());
-        let mut offset = 0;
-        std::iter::from_fn(move || {
-            while let Some((_, own)) = starts.next_if(|start| start.0 <= offset) {
-                target = own.unwrap_or(target);
-            }
-            let end = starts.peek().map_or(u64::MAX, |start| start.0).min(bytes.len() as u64);
-            let mut decoded = (offset < end)
-                .then(|| Decoded::new(&target, &bytes[offset as usize..end as usize], offset))?;
-            offset += u64::from(decoded.size);
-            self.link_branch(section, &mut decoded);
-            Some(decoded)
-        })
+        let size = self.sections[section].bytes.len() as u64;
+        let (mut stretches, mut start) = (Vec::new(), 0);
+        for (next, own) in starts.into_iter().chain([(size, None)]) {
+            let end = next.min(size) as usize;
+            stretches.extend((end > start).then_some((start..end, target)));
+            (start, target) = (end, own.unwrap_or(target));
+        }
+        stretches
     }
 
     /// Gives a branch its true distance, if a relocation leads it elsewhere in the same section.

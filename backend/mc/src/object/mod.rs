@@ -29,6 +29,7 @@ use gfxc_targets::RegisterUse;
 use gfxc_targets::isa::RegisterFile;
 
 pub(crate) use assembly::{Name, can_be_spelt};
+pub(crate) use code::branch_target;
 pub use code::{Decoded, KernelEntry};
 pub(crate) use contents::{DESCRIPTOR_SUFFIX, METADATA_NOTE, NOTE_NAME};
 pub use contents::{Home, Object, ObjectSymbol, Relocation, RelocationKind, Section};

@@ -1,13 +1,18 @@
 //! Appends numbers to a string, several times faster than the formatting machinery does.
 
-#[inline]
+#[inline(always)]
 pub(crate) fn push_decimal(out: &mut String, number: u32) {
-    if number >= 10 {
-        push_leading(out, number / 10);
+    let digit = |number: u32| char::from(b'0' + (number % 10) as u8);
+    if number >= 100 {
+        push_leading(out, number / 100);
     }
-    out.push(char::from(b'0' + (number % 10) as u8));
+    if number >= 10 {
+        out.push(digit(number / 10));
+    }
+    out.push(digit(number));
 }
 
+#[inline(never)]
 fn push_leading(out: &mut String, number: u32) {
     push_decimal(out, number);
 }

@@ -13,7 +13,7 @@ pub(crate) struct Lexer<'a> {
 }
 
 #[inline]
-pub(super) fn is_word_byte(byte: u8) -> bool {
+pub(crate) fn is_word_byte(byte: u8) -> bool {
     const WORD_BYTES: [bool; 256] = {
         let (mut table, mut byte) = ([false; 256], 0u8);
         while byte < 128 {
@@ -46,9 +46,9 @@ impl<'a> Lexer<'a> {
     }
 
     /// The offset of the next token.
-    #[inline]
+    #[inline(always)]
     pub fn offset(&mut self) -> usize {
-        self.at += usize::from(self.text.get(self.at) == Some(&b' '));
+        self.at += usize::from(matches!(self.text.get(self.at), Some(b' ' | b'\t')));
         match self.text.get(self.at) {
             Some(..=b' ' | b'/') => self.skip_blanks(),
             _ => self.at,
@@ -69,23 +69,29 @@ impl<'a> Lexer<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn rest(&mut self) -> &'a [u8] {
         &self.text[self.offset()..]
     }
 
-    /// Whether nothing but a comment is left.
+    /// The cursor's offset and the text from there, blanks and all.
     #[inline]
+    pub fn unskipped(&self) -> (usize, &'a [u8]) {
+        (self.at, &self.text[self.at..])
+    }
+
+    /// Whether nothing but a comment is left.
+    #[inline(always)]
     pub fn at_end(&mut self) -> bool {
         matches!(self.rest(), [] | [b';', ..] | [b'/', b'/', ..])
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn sees(&mut self, prefix: &str) -> bool {
         self.rest().starts_with(prefix.as_bytes())
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn eat(&mut self, prefix: &str) -> bool {
         let found = self.sees(prefix);
         self.at += if found { prefix.len() } else { 0 };
@@ -140,15 +146,15 @@ impl<'a> Lexer<'a> {
     }
 
     /// Letters, digits and underscores; perhaps none.
-    #[inline]
+    #[inline(always)]
     pub fn word(&mut self) -> &'a [u8] {
         self.take_while(is_word_byte)
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
         let rest = self.rest();
-        let length = rest.iter().take_while(|&&byte| wanted(byte)).count();
+        let length = rest.iter().position(|&byte| !wanted(byte)).unwrap_or(rest.len());
         self.at += length;
         &rest[..length]
     }

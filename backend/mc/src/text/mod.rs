@@ -11,7 +11,7 @@ mod print;
 mod register;
 mod spelling;
 
-pub(crate) use lexer::Lexer;
+pub(crate) use lexer::{Lexer, is_word_byte};
 pub use parse::parse;
 pub(crate) use parse::parse_checked;
 pub use print::{Names, Numbered, print, print_packet};

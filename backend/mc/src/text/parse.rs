@@ -5,14 +5,16 @@
 
 use gfxc_targets::Target;
 use gfxc_targets::isa::{
-    Form, Layout, MAX_OPERANDS, Modifier, Opcode, OperandInfo, OperandSlot, Placement,
+    Form, InstructionSet, Layout, MAX_OPERANDS, Modifier, Opcode, OperandInfo, OperandKind,
+    OperandSlot, Placement,
 };
 
 use super::lexer::Lexer;
 use super::mnemonic::Mnemonic;
 use super::operand::Written;
+use super::register;
 use crate::constant::type_of;
-use crate::fill::{Filled, fill};
+use crate::fill::{Filled, fill_in};
 use crate::{Checked, Error, Inst, Operand, Packet, Problem, Reg, pair};
 
 /// Parses an instruction, or a pair joined by `::`, which a comment may follow. The result has its
@@ -33,8 +35,9 @@ pub(crate) fn parse_checked<T>(
     let mut best = Furthest::default();
     let mut attempt = |opcode: &'static Opcode, layout: &'static Layout, omits| {
         let mut reader = Reader { omits, ..Reader::new(target, layout, start) };
-        match &reader.packet(opcode) {
-            Ok(checked) => Some(finish(checked)),
+        let mut checked = Checked::blank(opcode, layout);
+        match &reader.packet(&mut checked) {
+            Ok(()) => Some(finish(&checked)),
             Err(error) => {
                 best.offer(
                     reader.lexer.offset(),
@@ -106,12 +109,11 @@ impl<'r, 'a> Reader<'r, 'a> {
     }
 
     #[inline]
-    fn packet(&mut self, opcode: &'static Opcode) -> Result<Checked, Error> {
-        let mut inst = Inst::new(opcode.op, &[]);
-        let filled = self.inst(opcode, &mut inst)?;
+    fn packet(&mut self, checked: &mut Checked) -> Result<(), Error> {
+        self.inst(&mut checked.packet.first, &mut checked.fit.first)?;
         match pair::FORMS.iter().find(|forms| forms[0] == self.layout.form) {
-            Some(forms) => self.second_half((inst, filled), forms[1]),
-            None => self.end().map(|()| Checked::single(inst, filled)),
+            Some(forms) => self.second_half(checked, forms[1]),
+            None => self.end(),
         }
     }
 
@@ -124,7 +126,7 @@ impl<'r, 'a> Reader<'r, 'a> {
         }
     }
 
-    fn second_half(&mut self, first: (Inst, Filled), form: Form) -> Result<Checked, Error> {
+    fn second_half(&mut self, checked: &mut Checked, form: Form) -> Result<(), Error> {
         if !self.lexer.eat("::") {
             return Err(self.fault(Problem::Expected("`::` and a second instruction")));
         }
@@ -137,25 +139,29 @@ impl<'r, 'a> Reader<'r, 'a> {
             at_name(Problem::BadPair("this cannot be the second of a pair").into())
         })?;
         *self = Reader::new(self.target, layout, self.lexer);
-        let mut second = Inst::new(opcode.op, &[]);
-        let filled = self.inst(opcode, &mut second)?;
+        let mut second = Checked::blank(opcode, layout);
+        self.inst(&mut second.packet.first, &mut second.fit.first)?;
         self.end()?;
-        Checked::pair(self.target, first, (second, filled)).map_err(at_name)
+        checked.join(self.target, &second).map_err(at_name)
     }
 
-    fn inst(&mut self, opcode: &'static Opcode, inst: &mut Inst) -> Result<Filled, Error> {
-        inst.form = Some(self.layout.form);
-        let (op, start) = (opcode.op, self.lexer.offset());
-        let operands = || op.info().operands().iter().zip(self.layout.operands()).enumerate();
-        let (operands, constants) = (operands(), operands());
+    fn inst(&mut self, inst: &mut Inst, filled: &mut Filled) -> Result<(), Error> {
+        let (op, start) = (inst.op, self.lexer.offset());
+        let (infos, slots) = (op.info().operands(), self.layout.operands());
+        let (set, mut has_numbers) = (self.target.instruction_set(), false);
         let (mut offsets, mut numbers) = ([start; MAX_OPERANDS], [None::<Written>; MAX_OPERANDS]);
         let read = inst.operands_mut();
-        for (position, (info, slot)) in operands {
+        for (position, slot) in slots.iter().enumerate() {
+            if let Some((reg, offset)) = self.plain_register(set, slot) {
+                (read[position], offsets[position]) = (reg.into(), offset);
+                continue;
+            }
+            let info = &infos[position];
             if let Some(implied) = self.implied(info, slot) {
                 read[position] = implied;
                 continue;
             }
-            offsets[position] = self.lexer.offset();
+            (offsets[position], has_numbers) = (self.lexer.offset(), true);
             read[position] = match self.operand(info, slot, &mut numbers[position]) {
                 Ok(_) if slot.placement == Placement::Repeated && position > 0 => {
                     read[position - 1]
@@ -175,8 +181,9 @@ impl<'r, 'a> Reader<'r, 'a> {
             let position = error.operand.and_then(|role| op.info().position(role));
             Error { offset: position.map_or(start, |position| offsets[position]), ..error }
         };
-        for (position, (info, slot)) in constants {
+        for position in 0..if has_numbers { slots.len() } else { 0 } {
             if let Some(written) = numbers[position] {
+                let (info, slot) = (&infos[position], &slots[position]);
                 let constant = self.constant(
                     inst.operands()[position],
                     written,
@@ -188,15 +195,35 @@ impl<'r, 'a> Reader<'r, 'a> {
                     .ok_or_else(|| locate(Problem::ConstantOutOfRange.in_operand(op, info.role)))?;
             }
         }
-        let filled = fill(self.target, inst, opcode, self.layout).map_err(locate)?;
+        fill_in(self.target, inst, filled).map_err(locate)?;
         match (self.saw_half, self.saw_whole, filled.names_halves) {
             (true, true, _) => Err(locate(
                 Problem::Restricted("either every 16-bit register has `.l` or `.h`, or none has")
                     .of(op),
             )),
             (false, true, true) => Err(locate(Problem::ModifierNotTaken(Modifier::OpSel).of(op))),
-            _ => Ok(filled),
+            _ => Ok(()),
         }
+    }
+
+    /// A short cut for most operands: a register such as `v12` or `s[4:7]` with nothing round it,
+    /// spaced as compilers space it. Gives its offset too.
+    #[inline(always)]
+    fn plain_register(&mut self, set: &InstructionSet, slot: &OperandSlot) -> Option<(Reg, usize)> {
+        let is_usual = slot.spelt
+            && !(slot.optional && self.omits)
+            && slot.placement != Placement::Repeated
+            && !slot.kinds.contains(OperandKind::Label)
+            && slot.syntax().is_none();
+        let (offset, rest) = is_usual.then(|| self.lexer.unskipped())?;
+        let gap = if self.started { rest.starts_with(b", ").then_some(2)? } else { 0 };
+        let (reg, length) = register::plain(set, &rest[gap..])?;
+        matches!(rest[gap + length..], [] | [b',', ..] | [b' ', b'a'..=b'z' | b':', ..])
+            .then_some(())?;
+        self.lexer.advance(gap + length);
+        self.started = true;
+        self.saw_whole |= (slot.half_in_register || slot.high.exists()) && reg.is_vector();
+        Some((reg, offset + gap))
     }
 
     /// The value of an operand that is not written. If it is written, moves past the comma before it.

@@ -3,8 +3,8 @@
 use std::fmt::Write;
 
 use gfxc_targets::isa::{
-    Data, Form, InlineFloat, OperandInfo, OperandKind, OperandSlot, Placement, RegisterNaming,
-    inline_code,
+    Data, Form, InlineFloat, InstructionSet, OperandInfo, OperandKind, OperandSlot, Placement,
+    RegisterNaming, inline_code,
 };
 use gfxc_targets::{HalfRegisters, Target};
 
@@ -78,6 +78,19 @@ impl Fit {
     }
 }
 
+/// `12` or `[4:7]`.
+#[inline(always)]
+fn push_numbers(reg: Reg, out: &mut String) {
+    if reg.dwords == 1 {
+        return push_decimal(out, reg.index.into());
+    }
+    out.push('[');
+    push_decimal(out, reg.index.into());
+    out.push(':');
+    push_decimal(out, reg.indices().end as u32 - 1);
+    out.push(']');
+}
+
 struct Printer<'a> {
     target: &'a Target,
     names: &'a dyn Names,
@@ -95,10 +108,11 @@ impl Printer<'_> {
         if layout.padded {
             out.push(' ');
         }
-        let mut separator = " ";
+        let (set, mut after_comma) = (self.target.instruction_set(), false);
         let infos = self.inst.op.info().operands();
-        for ((operand, info), slot) in self.inst.operands().iter().zip(infos).zip(layout.operands())
-        {
+        let operands = self.inst.operands();
+        for (position, slot) in layout.operands().iter().enumerate() {
+            let operand = &operands[position];
             let bits = fields[usize::from(slot.field)];
             let implied = !slot.spelt && (operand.is_off() || slot.placement == Placement::Vcc);
             if implied
@@ -108,10 +122,14 @@ impl Printer<'_> {
             {
                 continue;
             }
-            out.push_str(std::mem::replace(&mut separator, if slot.comma { ", " } else { " " }));
+            if std::mem::replace(&mut after_comma, slot.comma) {
+                out.push(',');
+            }
+            out.push(' ');
             match slot.syntax() {
+                None if self.plain_register(set, operand, slot, out) => {}
                 Some(syntax) => spelling::write(syntax, bits, |_| None, out),
-                None => self.operand(operand, info, slot, out),
+                None => self.operand(operand, &infos[position], slot, out),
             }
         }
         let other = |modifier| {
@@ -119,6 +137,13 @@ impl Printer<'_> {
         };
         for slot in layout.modifiers() {
             let syntax = slot.syntax();
+            // Most modifiers are left clear.
+            if fields[usize::from(slot.field)] == 0
+                && syntax.default == Some(0)
+                && !syntax.always_printed
+            {
+                continue;
+            }
             let unnamed_half =
                 |operand: &Operand| operand.high && !operand.as_reg().is_some_and(Reg::is_vector);
             if slot.implied
@@ -131,10 +156,32 @@ impl Printer<'_> {
                 .read(fields)
                 .filter(|&bits| syntax.always_printed || syntax.default != Some(bits))
             {
-                out.push_str(if slot.positional { separator } else { " " });
+                out.push_str(if slot.positional && after_comma { ", " } else { " " });
                 spelling::write(syntax, bits, other, out);
             }
         }
+    }
+
+    /// Prints most operands: numbered registers with nothing round them. Says whether it is one.
+    #[inline(always)]
+    fn plain_register(
+        &self,
+        set: &InstructionSet,
+        operand: &Operand,
+        slot: &OperandSlot,
+        out: &mut String,
+    ) -> bool {
+        let has_halves = slot.half_in_register || slot.high.exists();
+        if let Value::Reg(reg) = operand.value
+            && !(operand.neg | operand.abs | operand.sext | has_halves)
+            && let Some(file) = set.registers(reg.file).filter(|file| file.letter != 0)
+            && file.naming == RegisterNaming::Numbered
+        {
+            out.push(char::from(file.letter & 0x7f));
+            push_numbers(reg, out);
+            return true;
+        }
+        false
     }
 
     /// Whether it is in `e32` or `e64`, and text with no suffix would get the same form.
@@ -207,14 +254,7 @@ impl Printer<'_> {
             letter => out.push(letter.into()),
         }
         match (file.naming, reg.dwords) {
-            (RegisterNaming::Numbered, 1) => push_decimal(out, reg.index.into()),
-            (RegisterNaming::Numbered, _) => {
-                out.push('[');
-                push_decimal(out, reg.index.into());
-                out.push(':');
-                push_decimal(out, reg.indices().end as u32 - 1);
-                out.push(']');
-            }
+            (RegisterNaming::Numbered, _) => push_numbers(reg, out),
             (RegisterNaming::Halves, 1) => out.push_str(if reg.index == 0 { "_lo" } else { "_hi" }),
             _ => {}
         }

@@ -1,7 +1,7 @@
 //! Reads the names of registers.
 
 use gfxc_targets::Target;
-use gfxc_targets::isa::{RegisterFile, RegisterNaming};
+use gfxc_targets::isa::{InstructionSet, RegisterFile, RegisterNaming};
 
 use super::lexer::Lexer;
 use crate::{Problem, Reg, Value};
@@ -19,7 +19,7 @@ pub(super) fn read(
         return Ok(None);
     }
     let mut ahead = *lexer;
-    let value = match plain(target, rest) {
+    let value = match plain(target.instruction_set(), rest) {
         Some((reg, length)) => {
             ahead.advance(length);
             Some(Value::Reg(reg)).filter(|_| rest[length - 1] == b']' || !ahead.continues_name())
@@ -33,13 +33,13 @@ pub(super) fn read(
 }
 
 /// The usual spellings, such as `v12` and `s[4:7]`, with their length.
-#[inline]
-fn plain(target: &Target, text: &[u8]) -> Option<(Reg, usize)> {
-    let is_named = |file: &RegisterFile| {
-        target.instruction_set().registers(*file).is_some_and(|file| file.letter == text[0])
-    };
-    let file =
-        [RegisterFile::Vgpr, RegisterFile::Sgpr, RegisterFile::Agpr].into_iter().find(is_named)?;
+#[inline(always)]
+pub(super) fn plain(set: &InstructionSet, text: &[u8]) -> Option<(Reg, usize)> {
+    let letter = *text.first()?;
+    let named = |file| set.registers(file).is_some_and(|it| it.letter == letter).then_some(file);
+    let file = named(RegisterFile::Vgpr)
+        .or_else(|| named(RegisterFile::Sgpr))
+        .or_else(|| named(RegisterFile::Agpr))?;
     if text.get(1) != Some(&b'[') {
         let (index, end) = small_number(text, 1)?;
         return Some((Reg::new(file, index, 1), end));
@@ -52,16 +52,16 @@ fn plain(target: &Target, text: &[u8]) -> Option<(Reg, usize)> {
 }
 
 /// Up to three digits with no leading zero, and where they end.
-#[inline]
+#[inline(always)]
 fn small_number(text: &[u8], start: usize) -> Option<(u16, usize)> {
-    let (mut number, mut end) = (0, start);
-    while let Some(digit @ b'0'..=b'9') = text.get(end) {
-        if end == start + 3 || (number == 0 && end > start) {
-            return None;
-        }
-        (number, end) = (10 * number + u16::from(digit - b'0'), end + 1);
-    }
-    (end > start).then_some((number, end))
+    let digit = |at: usize| {
+        text.get(start + at).map(|byte| u16::from(byte.wrapping_sub(b'0'))).filter(|&it| it < 10)
+    };
+    let first = digit(0)?;
+    let Some(second) = digit(1) else { return Some((first, start + 1)) };
+    let two = Some(10 * first + second).filter(|_| first != 0)?;
+    let Some(third) = digit(2) else { return Some((two, start + 2)) };
+    digit(3).is_none().then_some((10 * two + third, start + 3))
 }
 
 fn any(target: &Target, lexer: &mut Lexer, width: u8) -> Result<Option<Value>, Problem> {
