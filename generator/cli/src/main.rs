@@ -18,6 +18,11 @@ use clap::{CommandFactory, Parser};
 use gfxc_generator::{Model, book};
 use gfxc_tdl::{Diagnostic, Diagnostics, Sources};
 
+/// Checking is mostly small allocations, on several threads.
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Why a command failed.
 enum Failure {
     Errors(Diagnostics),
