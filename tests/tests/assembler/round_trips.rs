@@ -90,6 +90,15 @@ fn idle_source_fields_are_as_the_triple_says() {
     }
 }
 
+/// Older compilers counted SGPRs on processors whose descriptors have no place for the count.
+#[test]
+fn bits_that_no_directive_sets_come_back() {
+    let text = MODULE.replace("kernel first\n", ".set .Lgfxc.bits48, 0x100\nkernel first\n");
+    let file = assemble(&text, &Options::new().processor("gfx1030"));
+    assert_eq!([49, 64 + 49].map(|at| contents(&file)[1][at] & 1), [1, 0]);
+    assert!(check_code_object(&file).contains(".Lgfxc.bits48, 0x100\n\t.amdhsa_kernel first"));
+}
+
 #[test]
 fn random_code_comes_back() {
     let mut random = fastrand::Rng::with_seed(6);
