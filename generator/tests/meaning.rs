@@ -15,7 +15,7 @@ const FAULTS: &[(&str, &str)] = &[
     ("def OP : Salu<u32, [u32]>; def : Meaning<[OP], (src0 + scc)>;", "there is no `scc` to read here"),
     ("def OP : Valu<u32, [u32]>; def : Meaning<[OP], bitop3>;", "there is no `bitop3` to read here"),
     ("def OP : Valu<u32, [u32]>; def : Meaning<[OP], (if src0 { 1 } else { 0 })>;", "expected bool, found int"),
-    ("def OP : Valu<u32, [u32]>; def : Meaning<[OP], (src0 / 2)>;", "`/` does not apply to int"),
+    ("def OP : Valu<f32, [f32]>; def : Meaning<[OP], (src0 << src0)>;", "`<<` does not apply to f32"),
     ("def OP : Valu<u32, [u32]>; def : Meaning<[OP], count_one(src0)>;", "did you mean `count_ones`?"),
     ("def OP : Valu<u32, [u32]>; def : Meaning<[OP], sext(src0)>;", "`sext` takes 2 arguments, not 1"),
     ("def OP : Valu<f32, [f32]>; def : Meaning<[OP], sqrt(2.0)>;", "needs a float whose format is known"),

@@ -66,7 +66,8 @@ fn rules_that_cannot_work_are_refused() {
 #[test]
 fn the_manuals_new_intrinsic_needs_no_rust() {
     let page = include_str!("../../book/src/selection.md").replace("\r\n", "\n");
-    let example = page.rsplit("```tdl\n").next().unwrap().split("```").next().unwrap();
+    let example = page.split("```").find(|block| block.contains("llvm_example_sad")).unwrap();
+    let example = example.strip_prefix("tdl\n").unwrap();
     let generated = generate(example).unwrap();
     assert!(generated.contains("\"llvm.example.sad\"") && generated.contains("Op :: VSadU8"));
 }

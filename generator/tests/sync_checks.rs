@@ -54,7 +54,7 @@ extend gfx9 {
   foreach kind in [Traffic.loads, Traffic.stores, Traffic.shared] { def : TrafficCounters<kind, [vmcnt]>; }
   table AccessPolicy(access) {
     volatile_load; volatile_store; nontemporal_load; nontemporal_store; system_store; atomic_write;
-    returning_update;
+    returning_update; last_use_load;
   }
   def : AuxField<0, sets_modifier, th, 3>;
   def meet : BarrierSequence<[s_nop(0)]>;

@@ -36,7 +36,10 @@ fn tinygrad_f32() {
 fn examples_on_every_processor() {
     let files = shared::ir_files(&[shared::checkout().join("examples")]).unwrap();
     let on = |processor| files.iter().map(move |path| Input::read(path, Some(processor)).unwrap());
-    let inputs: Vec<_> = gfxc::processors().flat_map(on).collect();
+    // One example loads 16 bytes into LDS, which only one processor can.
+    let suits =
+        |input: &Input| !input.path.ends_with("async_batches.ll") || input.processor == "gfx950";
+    let inputs: Vec<_> = gfxc::processors().flat_map(on).filter(suits).collect();
     assert!(!inputs.is_empty());
     check(&inputs);
 }

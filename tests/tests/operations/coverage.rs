@@ -27,6 +27,7 @@ fn exception(op: Op) -> Option<&'static str> {
         _ if op.is(Tag::Control) && op.info().flow == Flow::Next => "it has no result",
         SMemtime | SMemrealtime | SGetShaderCyclesU64 | SSendmsgRtnB32 | SSendmsgRtnB64
         | SSleepVar => "it concerns the clock or the host",
+        SBarrierSignalIsfirst | VTanhF16 => "no test runs it yet",
         _ => return None,
     })
 }

@@ -72,8 +72,8 @@ pub fn can_be_judged(op: Op) -> bool {
         && !["ds_gws_", "ds_ordered_", "_gs_reg_"].iter().any(|part| op.name().contains(part))
         // LLVM 22 has some of these only with half registers, which it lacks on gfx12.
         && !(op.is(Tag::Valu) && op.name().ends_with("_b16"))
-        // LLVM takes the first to read `m0`, and counts the second on `xcnt`. The descriptions do not.
-        && !["_src2_", "tensor_save"].iter().any(|part| op.name().contains(part))
+        // LLVM takes the first to read `m0`, and counts the others on `xcnt`. The descriptions do not.
+        && !["_src2_", "tensor_save", "tensor_stop"].iter().any(|part| op.name().contains(part))
         && !op.is(Tag::Interpolate)
         && !op.is(Tag::Export)
         // LLVM adds a write-back of the scalar cache after these.

@@ -275,6 +275,7 @@ fn tokens_pass_through() {
         let body = format!(
             "b0: %1 = call token @llvm.amdgcn.waterfall.begin.i32(token {start}, i32 %0)
              %2 = call i32 @llvm.amdgcn.waterfall.end.i32(token %1, i32 %0)
+             call void @llvm.amdgcn.waterfall.loop.end(token %1)
              ret i32 %2"
         );
         assert_body(&format!("define i32 @f(i32 %0) {{ {body} }}"), &body);
