@@ -4,6 +4,11 @@ use std::path::PathBuf;
 
 use gfxc_tests::{Input, Llvm, compare, shared};
 
+/// Otherwise a sample is taken, since the judge is slow.
+fn is_full() -> bool {
+    std::env::var_os("GFXC_FULL").is_some()
+}
+
 fn check(inputs: &[Input]) {
     let (Some(llvm), Some(judge)) = (Llvm::find(), shared::find("tools/judge")) else { return };
     let problems = compare::check_inputs(llvm, &judge, inputs);
@@ -16,7 +21,7 @@ fn check_corpus(producer: &str, count: usize, wanted: fn(&str) -> bool) {
     let inputs: Vec<_> =
         files.iter().filter(is_wanted).map(|path| Input::read(path, None).unwrap()).collect();
     assert_eq!(inputs.len(), count);
-    check(&inputs);
+    check(&Vec::from_iter(inputs.into_iter().step_by(if is_full() { 1 } else { 7 })));
 }
 
 #[test]
@@ -41,5 +46,10 @@ fn examples_on_every_processor() {
         |input: &Input| !input.path.ends_with("async_batches.ll") || input.processor == "gfx950";
     let inputs: Vec<_> = gfxc::processors().flat_map(on).filter(suits).collect();
     assert!(!inputs.is_empty());
-    check(&inputs);
+    if is_full() {
+        return check(&inputs);
+    }
+    // The processors take the examples in turn.
+    let by_processor = inputs.chunk_by(|a, b| a.processor == b.processor).enumerate();
+    by_processor.for_each(|(turn, own)| check(&own[turn % own.len()..][..1]));
 }
