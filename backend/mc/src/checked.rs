@@ -4,7 +4,7 @@ use gfxc_targets::Target;
 use gfxc_targets::isa::{Layout, Opcode};
 
 use crate::fill::Filled;
-use crate::{Encoded, Error, Inst, Packet, encode, idle, pair};
+use crate::{Encoded, Error, Inst, Packet, idle, pair};
 
 pub(crate) struct Checked {
     pub packet: Packet,
@@ -18,17 +18,6 @@ pub(crate) struct Fit {
 }
 
 impl Checked {
-    /// Chooses the forms that `packet` leaves open.
-    pub fn new(target: &Target, packet: &Packet) -> Result<Checked, Error> {
-        let mut first = packet.first;
-        let Some(second) = &packet.second else {
-            let filled = encode::settle(target, &mut first)?;
-            return Ok(Checked::single(first, filled));
-        };
-        let [x, y] = pair::settle(target, &first, second)?;
-        Ok(Checked { packet: *packet, fit: Fit { first: x, second: Some(y) } })
-    }
-
     /// An instruction with no operands yet, to be read and filled where it is.
     #[inline(always)]
     pub fn blank(opcode: &'static Opcode, layout: &'static Layout) -> Checked {
@@ -36,11 +25,6 @@ impl Checked {
             packet: Packet { first: Inst::blank(opcode.op, Some(layout.form)), second: None },
             fit: Fit { first: Filled::new(opcode, layout), second: None },
         }
-    }
-
-    #[inline]
-    pub fn single(inst: Inst, filled: Filled) -> Checked {
-        Checked { packet: inst.into(), fit: Fit { first: filled, second: None } }
     }
 
     /// Adds the second half of a pair.

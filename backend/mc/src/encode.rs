@@ -6,8 +6,8 @@ use gfxc_targets::isa::{Form, Layout, Modifier, Op, Opcode, Placement, RegisterF
 use gfxc_targets::{HalfRegisters, Target};
 
 use crate::constant::Literal;
-use crate::fill::{Filled, fill};
-use crate::{Checked, Error, Inst, Packet, Problem, Reg, Value, list};
+use crate::fill::{Filled, fill, fill_in};
+use crate::{Error, Inst, Packet, Problem, Reg, Value, list, pair};
 
 /// Room for four words, and for what follows them.
 const MAX_BYTES: usize = 32;
@@ -61,21 +61,26 @@ pub fn encode(target: &Target, inst: &Inst) -> Result<Encoded, Error> {
     if inst.marker().is_some() {
         return Ok(Encoded { buffer: [0; MAX_BYTES], size: 0, fixup: None });
     }
-    let filled = settle(target, &mut { *inst })?;
-    Ok(Encoded::new(&filled, filled.word(), filled.literal))
+    with_filled(target, inst, |_, filled| Encoded::new(filled, filled.word(), filled.literal))
+}
+
+/// Encodes two instructions that are issued together.
+pub(crate) fn encode_pair(target: &Target, first: &Inst, second: &Inst) -> Result<Encoded, Error> {
+    let [x, y] = &pair::settle(target, first, second)?;
+    Ok(Encoded::new(x, x.word() | y.word(), x.literal.or(y.literal)))
 }
 
 pub fn encode_packet(target: &Target, packet: &Packet) -> Result<Encoded, Error> {
-    match packet.second {
+    match &packet.second {
         None => encode(target, &packet.first),
-        Some(_) => Ok(Checked::new(target, packet)?.fit.encoded()),
+        Some(second) => encode_pair(target, &packet.first, second),
     }
 }
 
 /// Gives `inst` the first of its forms that holds it, which is a shortest one. The sources may be
 /// exchanged, a zero offset may become `null`, and an image address a list. After an error `inst` is as it was.
 pub fn choose_form(target: &Target, inst: &mut Inst) -> Result<(), Error> {
-    if inst.marker().is_some() { Ok(()) } else { choose(target, inst).map(drop) }
+    if inst.marker().is_some() { Ok(()) } else { choose(target, inst) }
 }
 
 /// The least and greatest value of a modifier of `op`; `None` if it takes none on this target.
@@ -87,14 +92,33 @@ pub fn modifier_range(target: &Target, op: Op, modifier: Modifier) -> Option<Ran
         .map(|slot| slot.syntax().range())
 }
 
-/// Fills in the form that `inst` has, or chooses one.
-pub(crate) fn settle(target: &Target, inst: &mut Inst) -> Result<Filled, Error> {
-    match inst.form {
-        Some(form) => fill_form(target, inst, opcode_of(target, inst.op)?, form),
-        None => choose(target, inst),
+/// Lends `finish` the instruction and its fields, in the form that it has or else one that is chosen.
+#[inline]
+pub(crate) fn with_filled<T>(
+    target: &Target,
+    inst: &Inst,
+    finish: impl FnOnce(&Inst, &Filled) -> T,
+) -> Result<T, Error> {
+    let mut chosen;
+    let mut inst = inst;
+    if inst.form.is_none() {
+        chosen = *inst;
+        choose(target, &mut chosen)?;
+        inst = &chosen;
     }
+    let (opcode, form) = (opcode_of(target, inst.op)?, inst.form.expect("it has been chosen"));
+    let mut filled = Filled::new(opcode, layout_of(opcode, form)?);
+    fill_in(target, inst, &mut filled)?;
+    Ok(finish(inst, &filled))
 }
 
+#[inline]
+fn layout_of(opcode: &Opcode, form: Form) -> Result<&'static Layout, Error> {
+    let layout = opcode.layouts().find(|layout| layout.form == form);
+    layout.ok_or_else(|| Problem::NoSuchForm(form).of(opcode.op))
+}
+
+#[inline]
 fn opcode_of(target: &Target, op: Op) -> Result<&'static Opcode, Error> {
     target
         .instruction_set()
@@ -108,33 +132,32 @@ pub(crate) fn fill_form(
     opcode: &'static Opcode,
     form: Form,
 ) -> Result<Filled, Error> {
-    let layout = opcode.layouts().find(|layout| layout.form == form);
-    fill(target, inst, opcode, layout.ok_or_else(|| Problem::NoSuchForm(form).of(inst.op))?)
+    fill(target, inst, opcode, layout_of(opcode, form)?)
 }
 
-fn choose(target: &Target, inst: &mut Inst) -> Result<Filled, Error> {
+fn choose(target: &Target, inst: &mut Inst) -> Result<(), Error> {
     let opcode = opcode_of(target, inst.op)?;
     let mut failure: Option<Error> = None;
     for layout in opcode.layouts() {
-        let error = match fill(target, inst, opcode, layout) {
+        let mut filled = Filled::new(opcode, layout);
+        let error = match fill_in(target, inst, &mut filled) {
             // Only text that names halves asks for this, as LLVM 22 cannot read it.
-            Ok(filled)
+            Ok(())
                 if filled.names_halves && target.facts().half_registers != HalfRegisters::Named =>
             {
                 Problem::SourceModifier("a high half").of(inst.op)
             }
-            Ok(filled) => {
+            Ok(()) => {
                 inst.form = Some(layout.form);
-                return Ok(filled);
+                return Ok(());
             }
             Err(error) => error,
         };
         if let Some(other) = equivalent(target, inst, layout, &error)
-            && let Ok(filled) = opcode_of(target, other.op)
-                .and_then(|opcode| fill_form(target, &other, opcode, layout.form))
+            && encode(target, &other.with_form(layout.form)).is_ok()
         {
             *inst = Inst::with_form(other, layout.form);
-            return Ok(filled);
+            return Ok(());
         }
         // Later forms hold more, so theirs is the better explanation, unless they are for other modifiers.
         let aside = |error: &Error| {
@@ -151,8 +174,9 @@ fn choose(target: &Target, inst: &mut Inst) -> Result<Filled, Error> {
 
 /// An instruction with the same effect that may avoid `error` in `layout`.
 fn equivalent(target: &Target, inst: &Inst, layout: &Layout, error: &Error) -> Option<Inst> {
-    let (info, mut other) = (inst.op.info(), *inst);
+    let info = inst.op.info();
     let position = info.position(error.operand?)?;
+    let mut other = *inst;
     match error.operand? {
         _ if matches!(error.problem, Problem::ConstantBus(_)) => return None,
         Role::Src1 if layout.form == Form::E32 => {

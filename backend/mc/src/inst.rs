@@ -3,10 +3,11 @@
 use gfxc_targets::Target;
 use gfxc_targets::isa::{
     Files, Flow, Form, Layout, MAX_MODIFIERS, MAX_OPERANDS, Modifier, ModifierSlot, Op,
-    OperandInfo, RegisterFile, Role,
+    RegisterFile, Role,
 };
+use smallvec::{IntoIter, SmallVec};
 
-use crate::{Operand, Reg, RegList, Value};
+use crate::{Operand, Reg, Value};
 
 /// A modifier and its value, packed into one word. Zero is an empty place.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -23,6 +24,12 @@ impl Setting {
         Setting(value << Self::KEY_BITS | (modifier as i32 + 1))
     }
 
+    #[inline]
+    fn is_of(self, modifier: Modifier) -> bool {
+        self.0 & ((1 << Self::KEY_BITS) - 1) == modifier as i32 + 1
+    }
+
+    #[inline]
     fn unpack(self) -> Option<(Modifier, i32)> {
         let key = (self.0 & ((1 << Self::KEY_BITS) - 1)) as usize;
         Some((Modifier::ALL[key.checked_sub(1)?], self.0 >> Self::KEY_BITS))
@@ -87,7 +94,7 @@ impl Inst {
     /// The value of `modifier`, or `None` if it is left at its default.
     #[inline]
     pub fn get(&self, modifier: Modifier) -> Option<i32> {
-        self.modifiers().find(|&(found, _)| found == modifier).map(|(_, value)| value)
+        self.settings().find(|it| it.is_of(modifier)).map(|it| it.0 >> Setting::KEY_BITS)
     }
 
     /// Sets `modifier`. A flag is set by the value 1.
@@ -140,6 +147,11 @@ impl Inst {
         }
     }
 
+    #[inline]
+    fn settings(&self) -> impl Iterator<Item = Setting> + '_ {
+        self.settings.iter().copied().take_while(|setting| setting.0 != 0)
+    }
+
     /// The modifiers that are set.
     #[inline]
     pub fn modifiers(&self) -> impl Iterator<Item = (Modifier, i32)> + '_ {
@@ -147,8 +159,9 @@ impl Inst {
     }
 
     /// Whether the first source comes from another lane.
+    #[inline]
     pub fn is_dpp(&self) -> bool {
-        self.modifiers().any(|(modifier, _)| matches!(modifier, Modifier::DppCtrl | Modifier::Dpp8))
+        self.settings().any(|it| it.is_of(Modifier::DppCtrl) || it.is_of(Modifier::Dpp8))
     }
 
     /// Whether it is issued together with the instruction before it.
@@ -158,58 +171,61 @@ impl Inst {
     }
 
     /// The block that it may branch to.
+    #[inline]
     pub fn target(&self) -> Option<u32> {
         self.operand(Role::Target)?.as_label()
     }
 
-    /// The registers that it reads, named or not. A DPP instruction reads its result, which some
-    /// lanes keep; so does one that writes only part of a register on request.
-    pub fn reads(&self, target: &Target) -> impl Iterator<Item = Reg> + '_ {
+    /// Calls `visit` with each register that it uses, named or not, and with whether it reads and
+    /// whether it writes it. A DPP instruction reads its result, which some lanes keep; so does one
+    /// that writes only part of a register on request.
+    #[inline(always)]
+    pub fn visit_registers(&self, target: &Target, mut visit: impl FnMut(Reg, bool, bool)) {
+        let about = self.op.info();
         let merges = self.is_dpp() || self.get(Modifier::DstUnused) == Some(PRESERVE_UNUSED);
-        self.named(move |info, operand| {
-            info.read || (info.role == Role::Dst && (merges || operand.high))
-        })
-        .chain(self.listed(|info| info.read))
-        .chain(implicit(self.op.info().reads, target.lane_mask_dwords() as u8))
+        for (info, operand) in about.operands().iter().zip(&self.operands) {
+            match &operand.value {
+                Value::Reg(reg) if reg.file != RegisterFile::Null => {
+                    let keeps = info.role == Role::Dst && (merges || operand.high);
+                    visit(*reg, info.read || keeps, info.written);
+                }
+                Value::List(list) => {
+                    list.iter().for_each(|reg| visit(reg, info.read, info.written))
+                }
+                _ => {}
+            }
+        }
+        for file in Files(about.reads.0 | about.writes.0).iter() {
+            let is_mask = matches!(file, RegisterFile::Vcc | RegisterFile::Exec);
+            let reg = Reg::new(file, 0, if is_mask { target.lane_mask_dwords() as u8 } else { 1 });
+            visit(reg, about.reads.contains(file), about.writes.contains(file));
+        }
+    }
+
+    /// The registers that it reads, named or not.
+    pub fn reads(&self, target: &Target) -> impl Iterator<Item = Reg> + use<> {
+        self.registers(target, |is_read, _| is_read)
     }
 
     /// The registers that it writes, named or not.
-    pub fn writes(&self, target: &Target) -> impl Iterator<Item = Reg> + '_ {
-        self.named(|info, _| info.written)
-            .chain(self.listed(|info| info.written))
-            .chain(implicit(self.op.info().writes, target.lane_mask_dwords() as u8))
+    pub fn writes(&self, target: &Target) -> impl Iterator<Item = Reg> + use<> {
+        self.registers(target, |_, is_written| is_written)
     }
 
-    /// The entries of an image's address list.
-    fn listed(&self, wanted: fn(&OperandInfo) -> bool) -> impl Iterator<Item = Reg> + '_ {
-        // An image instruction's address follows its data.
-        let list = match &self.operands[1].value {
-            Value::List(list) if wanted(&self.op.info().operands()[1]) => list,
-            _ => &RegList::EMPTY,
-        };
-        list.iter()
-    }
-
-    fn named<'a>(
-        &'a self,
-        wanted: impl Fn(&OperandInfo, &Operand) -> bool + 'a,
-    ) -> impl Iterator<Item = Reg> + 'a {
-        std::iter::zip(self.op.info().operands(), &self.operands)
-            .filter(move |(info, operand)| wanted(info, operand))
-            .filter_map(|(_, operand)| operand.as_reg())
-            .filter(|reg| reg.file != RegisterFile::Null)
+    #[inline]
+    fn registers(&self, target: &Target, wanted: fn(bool, bool) -> bool) -> IntoIter<[Reg; 8]> {
+        let mut found = SmallVec::new();
+        self.visit_registers(target, |reg, is_read, is_written| {
+            if wanted(is_read, is_written) {
+                found.push(reg);
+            }
+        });
+        found.into_iter()
     }
 }
 
 /// The value of `dst_unused` that keeps the rest of the result register.
 const PRESERVE_UNUSED: i32 = 2;
-
-fn implicit(files: Files, lane_mask_dwords: u8) -> impl Iterator<Item = Reg> {
-    files.iter().map(move |file| {
-        let is_mask = matches!(file, RegisterFile::Vcc | RegisterFile::Exec);
-        Reg::new(file, 0, if is_mask { lane_mask_dwords } else { 1 })
-    })
-}
 
 impl std::fmt::Debug for Inst {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

@@ -1,195 +1,175 @@
-//! The registers that an instruction uses, as a few words of bits.
+//! The registers that an instruction uses, as sets.
 
 use gfxc_mc::{Inst, Operand, Reg, Value};
 use gfxc_targets::isa::{Data, OperandInfo, RegisterFile, Role, Tag};
 use gfxc_targets::sync::{InstructionView, RegisterSet, RegisterWord, Usage};
-use smallvec::SmallVec;
 
 use crate::view::View;
 
-/// A small set of registers. No two of its words have the same index.
-#[derive(Clone, Default)]
-pub(crate) struct Words(SmallVec<[RegisterWord; 4]>);
-
-impl Words {
-    #[inline]
-    pub fn iter(&self) -> impl Iterator<Item = RegisterWord> + '_ {
-        self.0.iter().copied()
-    }
-
-    /// Its bits in the word with this index.
-    #[inline]
-    pub fn bits(&self, index: u8) -> u64 {
-        self.iter().find(|word| word.index == index).map_or(0, |word| word.bits)
-    }
-
-    #[inline]
-    fn insert(&mut self, new: RegisterWord) {
-        match self.0.iter_mut().find(|word| word.index == new.index) {
-            Some(word) => word.bits |= new.bits,
-            None => self.0.push(new),
-        }
-    }
-
-    #[inline]
-    fn insert_range(&mut self, file: RegisterFile, index: usize, count: usize) {
-        RegisterWord::split(file, index, count, |word| self.insert(word));
-    }
-
-    #[inline]
-    fn add(&mut self, view: View, inst: &Inst, reg: Reg) {
-        if inst.op.is(Tag::Indexed) && view.indexes_anywhere {
-            self.insert_range(reg.file, 0, usize::MAX);
-        } else {
-            self.insert_range(reg.file, reg.index.into(), reg.dwords.into());
-        }
-    }
-
-    fn add_operand(&mut self, view: View, inst: &Inst, info: &OperandInfo, operand: &Operand) {
-        let mut add = |reg: Reg| {
-            let is_split = view.splits_registers && reg.file == RegisterFile::Vgpr;
-            let is_half = is_split && inst.op.is(Tag::Valu) && info.data.bits() == 16;
-            if !(is_half && operand.high) {
-                self.add(view, inst, reg);
-            }
-            if is_split && (!is_half || operand.high) {
-                self.add(
-                    view,
-                    inst,
-                    Reg { index: reg.index + RegisterSet::HIGH_HALVES as u16, ..reg },
-                );
-            }
-        };
-        match &operand.value {
-            Value::Reg(reg) if reg.file != RegisterFile::Null => add(*reg),
-            Value::List(list) => list.iter().for_each(add),
-            _ => {}
-        }
-    }
-}
-
-/// The registers that an instruction may read and write.
-#[derive(Default)]
+/// The registers that an instruction may read and write. It is large, so it is filled in place.
 pub(crate) struct Footprint {
-    pub reads: Words,
-    pub writes: Words,
+    pub reads: RegisterSet,
+    pub writes: RegisterSet,
 }
 
 impl Footprint {
-    #[inline]
-    pub fn of(view: View) -> Footprint {
-        if view.splits_registers {
-            return Footprint::of_halves(view);
-        }
-        let mut used = Footprint::default();
+    pub const EMPTY: Footprint =
+        Footprint { reads: RegisterSet::EMPTY, writes: RegisterSet::EMPTY };
+
+    /// Adds the registers of `view`.
+    pub fn add(&mut self, view: &View) {
         for inst in view.insts() {
-            inst.reads(view.target).for_each(|reg| {
-                used.reads.add(view, inst, reg);
-                match reg.file {
-                    RegisterFile::Vccz => used.reads.insert_range(RegisterFile::Vcc, 0, 2),
-                    RegisterFile::Execz => used.reads.insert_range(RegisterFile::Exec, 0, 2),
-                    _ => {}
-                }
-            });
-            inst.writes(view.target).for_each(|reg| used.writes.add(view, inst, reg));
+            let is_special = view.splits_registers || inst.op.is(Tag::Indexed);
+            if is_special { self.add_special(view, inst) } else { self.add_plain(view, inst) }
         }
-        used
     }
 
-    fn of_halves(view: View) -> Footprint {
-        let whole = Footprint::of(View { splits_registers: false, ..view });
-        let keeps_result = view.inst.is_dpp();
-        let mut used = Footprint {
-            reads: named(view, |info| info.read || (keeps_result && info.role == Role::Dst)),
-            writes: named(view, |info| info.written),
-        };
-        for (all, halves) in [(whole.reads, &mut used.reads), (whole.writes, &mut used.writes)] {
-            let scalars = all.iter().filter(|word| RegisterSet::VECTOR.among(*word).is_empty());
-            scalars.for_each(|word| halves.insert(word));
-        }
-        used
+    #[inline(always)]
+    fn add_plain(&mut self, view: &View, inst: &Inst) {
+        inst.visit_registers(
+            view.target,
+            #[inline(always)]
+            |reg, is_read, is_written| self.add_register(reg, is_read, is_written),
+        );
     }
 
-    /// Gives `then` the registers that `view`, whose footprint this is, uses in one way. `that` is
-    /// what [`Usage::ReadsApart`] keeps away from.
-    #[inline]
-    pub fn with<T>(
-        &self,
-        view: View,
-        usage: Usage,
-        that: RegisterWord,
-        then: impl FnOnce(&Words) -> T,
-    ) -> T {
-        let computed;
-        then(match usage {
-            Usage::Reads => &self.reads,
-            Usage::Writes => &self.writes,
-            _ => {
-                computed = self.compute(view, usage, that);
-                &computed
+    #[inline(always)]
+    fn add_register(&mut self, reg: Reg, is_read: bool, is_written: bool) {
+        if is_written {
+            self.writes.insert_range(reg.file, reg.index.into(), reg.dwords.into());
+        }
+        if is_read {
+            self.reads.insert_range(reg.file, reg.index.into(), reg.dwords.into());
+            match reg.file {
+                RegisterFile::Vccz => self.reads.insert_range(RegisterFile::Vcc, 0, 2),
+                RegisterFile::Execz => self.reads.insert_range(RegisterFile::Exec, 0, 2),
+                _ => {}
             }
-        })
+        }
     }
 
-    fn compute(&self, view: View, usage: Usage, that: RegisterWord) -> Words {
+    /// For an instruction whose registers are split in halves, or reached through an index.
+    fn add_special(&mut self, view: &View, inst: &Inst) {
+        let reaches_all = inst.op.is(Tag::Indexed) && view.indexes_anywhere;
+        inst.visit_registers(view.target, |reg, is_read, is_written| {
+            if !(view.splits_registers && reg.is_vector()) {
+                self.add_register(reg, is_read, is_written);
+            }
+            for (set, is_used) in [(&mut self.reads, is_read), (&mut self.writes, is_written)] {
+                if reaches_all && is_used {
+                    set.insert_range(reg.file, 0, usize::MAX);
+                }
+            }
+        });
+        if view.splits_registers {
+            let keeps_result = inst.is_dpp();
+            for (info, operand) in inst.op.info().operands().iter().zip(inst.operands()) {
+                if info.read || (keeps_result && info.role == Role::Dst) {
+                    add_operand(&mut self.reads, view, inst, info, operand);
+                }
+                if info.written {
+                    add_operand(&mut self.writes, view, inst, info, operand);
+                }
+            }
+        }
+    }
+
+    /// Whether it reads or writes any register of `word`.
+    #[inline]
+    pub fn touches(&self, word: RegisterWord) -> bool {
+        self.reads.among(word).bits | self.writes.among(word).bits != 0
+    }
+
+    /// Whether it reads or writes any register of `set`.
+    #[inline]
+    pub fn touches_any(&self, set: &RegisterSet) -> bool {
+        self.reads.intersects(set) || self.writes.intersects(set)
+    }
+
+    /// Adds to `set` the registers that `view`, whose footprint this is, uses in one way. `that` is
+    /// what [`Usage::ReadsApart`] keeps away from.
+    pub fn select(&self, view: &View, usage: Usage, that: RegisterWord, set: &mut RegisterSet) {
         let is_mask = |info: &OperandInfo| info.data == Data::LaneMask;
         match usage {
-            Usage::Reads => self.reads.clone(),
-            Usage::Writes => self.writes.clone(),
+            Usage::Reads => self.reads.words().for_each(|word| set.insert(word)),
+            Usage::Writes => self.writes.words().for_each(|word| set.insert(word)),
             Usage::Touches => {
-                let mut both = self.reads.clone();
-                self.writes.iter().for_each(|word| both.insert(word));
-                both
+                self.reads.words().chain(self.writes.words()).for_each(|word| set.insert(word));
             }
-            Usage::ReadsNamed => named(view, |info| info.read),
-            Usage::ReadsApart => read_apart_from(view, that),
-            Usage::ReadsData => named(view, |info| info.read && !is_mask(info)),
-            Usage::Operand(_) if view.partner.is_some() => Words::default(),
-            Usage::Operand(roles) => named(view, |info| roles.contains(&info.role)),
-            Usage::ReadsAccumulator => named(view, |info| info.role == view.accumulator()),
-            Usage::ReadsFactor => named(view, |info| info.read && info.role != view.accumulator()),
+            Usage::ReadsNamed => add_named(set, view, |info| info.read),
+            Usage::ReadsApart => add_read_apart(set, view, that),
+            Usage::ReadsData => add_named(set, view, |info| info.read && !is_mask(info)),
+            Usage::Operand(_) if view.partner.is_some() => {}
+            Usage::Operand(roles) => add_named(set, view, |info| roles.contains(&info.role)),
+            Usage::ReadsAccumulator => {
+                let accumulator = view.accumulator();
+                add_named(set, view, |info| info.role == accumulator);
+            }
+            Usage::ReadsFactor => {
+                let accumulator = view.accumulator();
+                add_named(set, view, |info| info.read && info.role != accumulator);
+            }
             Usage::ReadsMask => {
-                let mut masks = named(view, |info| info.read && is_mask(info));
+                add_named(set, view, |info| info.read && is_mask(info));
                 if view.insts().any(|inst| inst.op.info().reads.contains(RegisterFile::Vcc)) {
-                    masks.insert_range(
-                        RegisterFile::Vcc,
-                        0,
-                        view.target.lane_mask_dwords() as usize,
-                    );
+                    set.insert_range(RegisterFile::Vcc, 0, view.target.lane_mask_dwords() as usize);
                 }
-                masks
             }
         }
     }
 }
 
-/// The registers of the operands that are `wanted`.
-pub(crate) fn named(view: View, wanted: impl Fn(&OperandInfo) -> bool) -> Words {
-    let mut words = Words::default();
+fn add_operand(
+    set: &mut RegisterSet,
+    view: &View,
+    inst: &Inst,
+    info: &OperandInfo,
+    operand: &Operand,
+) {
+    let mut add = |reg: Reg| {
+        let (index, count) = (usize::from(reg.index), usize::from(reg.dwords));
+        if inst.op.is(Tag::Indexed) && view.indexes_anywhere {
+            return set.insert_range(reg.file, 0, usize::MAX);
+        }
+        let is_split = view.splits_registers && reg.file == RegisterFile::Vgpr;
+        let is_half = is_split && inst.op.is(Tag::Valu) && info.data.bits() == 16;
+        if !(is_half && operand.high) {
+            set.insert_range(reg.file, index, count);
+        }
+        if is_split && (!is_half || operand.high) {
+            set.insert_range(reg.file, index + RegisterSet::HIGH_HALVES, count);
+        }
+    };
+    match &operand.value {
+        Value::Reg(reg) if reg.file != RegisterFile::Null => add(*reg),
+        Value::List(list) => list.iter().for_each(add),
+        _ => {}
+    }
+}
+
+/// Adds the registers of the operands that are `wanted`.
+pub(crate) fn add_named(set: &mut RegisterSet, view: &View, wanted: impl Fn(&OperandInfo) -> bool) {
     for inst in view.insts() {
         let operands = inst.op.info().operands().iter().zip(inst.operands());
         for (info, operand) in operands.filter(|(info, _)| wanted(info)) {
-            words.add_operand(view, inst, info, operand);
+            add_operand(set, view, inst, info, operand);
         }
     }
-    words
 }
 
-/// The registers of the source operands that hold none of `avoided`.
-fn read_apart_from(view: View, avoided: RegisterWord) -> Words {
-    let mut words = Words::default();
+/// Adds the registers of the source operands that hold none of `avoided`.
+fn add_read_apart(set: &mut RegisterSet, view: &View, avoided: RegisterWord) {
     for inst in view.insts() {
         let operands = inst.op.info().operands().iter().zip(inst.operands());
         let is_read = |info: &OperandInfo| info.read || (inst.is_dpp() && info.role == Role::Dst);
         for (info, operand) in operands.filter(|(info, _)| is_read(info)) {
-            let mut own = Words::default();
-            own.add_operand(view, inst, info, operand);
-            if own.bits(avoided.index) & avoided.bits == 0 {
-                own.iter().for_each(|word| words.insert(word));
+            let mut own = RegisterSet::EMPTY;
+            add_operand(&mut own, view, inst, info, operand);
+            if own.among(avoided).is_empty() {
+                own.words().for_each(|word| set.insert(word));
             }
         }
     }
-    words
 }
 
 /// The register in a slot of a [`RegisterSet`].

@@ -1,6 +1,6 @@
 //! An instruction as the generated rules see it.
 
-use gfxc_mc::{Inst, Reg};
+use gfxc_mc::{Inst, Operand, Reg};
 use gfxc_targets::Target;
 use gfxc_targets::isa::{Modifier, Op, RegisterFile, Role, Tag};
 use gfxc_targets::sync::{Classes, CounterModel, Counters, EventRule, InstructionView, Waits};
@@ -15,7 +15,12 @@ pub fn event_of(target: &Target, inst: &Inst) -> Option<&'static EventRule> {
 /// What `inst` waits for, if it is a wait whose counts do not come from a register.
 #[inline]
 pub fn waits_of(target: &Target, inst: &Inst) -> Option<Waits> {
-    if !inst.op.is(Tag::Wait) || inst.reads(target).next().is_some() {
+    if inst.op.is(Tag::Wait) { counts_of(target, inst) } else { None }
+}
+
+fn counts_of(target: &Target, inst: &Inst) -> Option<Waits> {
+    let mut registers = inst.operands().iter().filter_map(Operand::as_reg);
+    if registers.any(|reg| reg.file != RegisterFile::Null) {
         return None;
     }
     let immediate = inst.operand(Role::Imm)?.as_constant()?;
@@ -42,7 +47,8 @@ impl<'a> View<'a> {
 
     #[inline]
     pub fn insts(&self) -> impl Iterator<Item = &'a Inst> + use<'a> {
-        std::iter::once(self.inst).chain(self.partner)
+        let mut later = self.partner;
+        std::iter::successors(Some(self.inst), move |_| later.take())
     }
 
     /// A pair belongs to the classes of both its halves.
@@ -59,18 +65,22 @@ impl InstructionView for View<'_> {
         self.inst.op
     }
 
+    #[inline]
     fn is_soft(&self) -> bool {
         self.inst.soft
     }
 
+    #[inline]
     fn is_marked_async(&self) -> bool {
         self.inst.asynchronous
     }
 
+    #[inline]
     fn is_dpp(&self) -> bool {
         self.inst.is_dpp()
     }
 
+    #[inline]
     fn modifier(&self, modifier: Modifier) -> Option<i32> {
         self.inst.get(modifier)
     }
@@ -94,6 +104,7 @@ impl InstructionView for View<'_> {
         }
     }
 
+    #[inline]
     fn is_high(&self, role: Role) -> bool {
         self.inst.operand(role).is_some_and(|operand| operand.high)
     }

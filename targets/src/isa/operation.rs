@@ -92,6 +92,7 @@ pub struct OpInfo {
 }
 
 impl OpInfo {
+    #[inline]
     pub fn name(&self) -> &'static str {
         self.name.as_str()
     }
@@ -185,6 +186,7 @@ impl Op {
         self.info().tags.contains(tag)
     }
 
+    #[inline]
     pub fn name(self) -> &'static str {
         self.info().name()
     }

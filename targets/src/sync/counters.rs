@@ -56,6 +56,7 @@ impl Waits {
 
     /// Its limits on the counters that are `wanted`.
     #[must_use]
+    #[inline]
     pub fn only(mut self, wanted: impl Fn(Counter) -> bool) -> Waits {
         for (count, counter) in self.0.iter_mut().zip(Counter::ALL) {
             if *count != Self::NO_LIMIT && !wanted(counter) {
@@ -231,6 +232,7 @@ pub(super) struct CounterTable {
 pub struct CounterModel(u8);
 
 impl CounterModel {
+    #[inline]
     pub fn of(target: &Target) -> CounterModel {
         CounterModel(generated::COUNTER_MODELS[target.processor().index()])
     }
@@ -241,6 +243,7 @@ impl CounterModel {
     }
 
     /// The counters that events raise. Those that lock results come first.
+    #[inline]
     pub fn counters(self) -> &'static [CounterRule] {
         self.table().counters
     }
@@ -250,18 +253,22 @@ impl CounterModel {
         self.table().wait_instructions
     }
 
+    #[inline]
     pub fn implied_waits(self) -> &'static [ImpliedWait] {
         self.table().implied_waits
     }
 
+    #[inline]
     pub fn dependences(self) -> &'static [Dependence] {
         self.table().dependences
     }
 
+    #[inline]
     pub fn exemptions(self) -> &'static [Exemption] {
         self.table().exemptions
     }
 
+    #[inline]
     pub fn implicit_waits(self) -> &'static [ImplicitWait] {
         self.table().implicit_waits
     }

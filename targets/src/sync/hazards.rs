@@ -48,14 +48,14 @@ pub struct Step {
     pub restart: Option<u8>,
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub struct RegisterTest {
     pub usage: Usage,
     pub among: Registers,
 }
 
 /// How an instruction uses a register.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Usage {
     Reads,
     Writes,
@@ -77,7 +77,7 @@ pub enum Usage {
     Operand(&'static [Role]),
 }
 
-#[derive(Debug)]
+#[derive(Debug, PartialEq)]
 pub enum Registers {
     /// Those that the first step selected, narrowed by each later step that tests them.
     It,

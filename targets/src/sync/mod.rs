@@ -67,6 +67,17 @@ impl Classes {
     pub fn contains(self, class: u8) -> bool {
         self.0 >> class & 1 != 0
     }
+
+    #[inline]
+    pub fn intersects(self, other: Classes) -> bool {
+        self.0 & other.0 != 0
+    }
+}
+
+impl FromIterator<u8> for Classes {
+    fn from_iter<I: IntoIterator<Item = u8>>(classes: I) -> Classes {
+        Classes(classes.into_iter().fold(0, |set, class| set | 1 << class))
+    }
 }
 
 /// One item of a described sequence.

@@ -7,7 +7,8 @@ use gfxc_targets::Target;
 use gfxc_targets::isa::Op;
 
 use super::islands;
-use crate::{Code, Inst, Operand, Packet, Reg, SymbolPart, SymbolRef, Value, encode_packet};
+use crate::encode::{encode, encode_pair};
+use crate::{Code, Inst, Operand, Packet, Reg, SymbolPart, SymbolRef, Value};
 
 /// What is wrong with a function, as the end of a sentence that starts with its name.
 pub(super) type Problem = String;
@@ -161,7 +162,11 @@ impl<'a> Layout<'a> {
         item: Item<'a>,
         inst: &Inst,
     ) -> Result<Line<'a>, Problem> {
-        let encoded = encode_packet(target, &item.packet(*inst))
+        let encoded = match item {
+            Item::Pair([first, second]) => encode_pair(target, first, second),
+            _ => encode(target, inst),
+        };
+        let encoded = encoded
             .map_err(|error| format!("holds `{inst:?}`, which cannot be encoded: {error}"))?;
         let (field, reference) = match encoded.fixup.map(|fixup| (fixup.offset, fixup.value)) {
             Some((field, Value::Label(label))) => (field, Reference::Label(label)),

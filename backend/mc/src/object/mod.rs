@@ -109,7 +109,7 @@ pub fn registers_used(code: &Code) -> RegisterUse {
     for inst in code.blocks.iter().flat_map(|block| &block.insts) {
         let info = inst.op.info();
         used.vcc |=
-            info.reads.iter().chain(info.writes.iter()).any(|file| file == RegisterFile::Vcc);
+            info.reads.contains(RegisterFile::Vcc) | info.writes.contains(RegisterFile::Vcc);
         for reg in inst.operands().iter().filter_map(|operand| operand.as_reg()) {
             count_register(&mut used, reg);
         }
@@ -117,6 +117,7 @@ pub fn registers_used(code: &Code) -> RegisterUse {
     used
 }
 
+#[inline]
 fn count_register(used: &mut RegisterUse, reg: Reg) {
     let end = reg.indices().end as u32;
     match reg.file {

@@ -12,10 +12,11 @@ use super::digits::{push_decimal, push_hex, push_signed};
 use super::number::Number;
 use super::spelling;
 use crate::constant::{Literal, narrow, operand_for, takes_long_literal, truncate, type_of};
+use crate::encode::with_filled;
 use crate::fill::Filled;
 use crate::{
-    Checked, Error, Fit, Inst, LiteralSize, Operand, Packet, Reg, Value, choose_form, encode,
-    is_inline_constant,
+    Error, Fit, Inst, LiteralSize, Operand, Packet, Reg, Value, choose_form, is_inline_constant,
+    pair,
 };
 
 /// Writes the names of labels and symbols.
@@ -48,10 +49,7 @@ pub fn print(
         let _ = write!(out, "{marker}");
         return Ok(());
     }
-    let mut inst = *inst;
-    let filled = encode::settle(target, &mut inst)?;
-    Printer { target, names, inst: &inst, filled: &filled }.inst(out);
-    Ok(())
+    with_filled(target, inst, |inst, filled| Printer { target, names, inst, filled }.inst(out))
 }
 
 pub fn print_packet(
@@ -60,11 +58,10 @@ pub fn print_packet(
     names: &dyn Names,
     out: &mut String,
 ) -> Result<(), Error> {
-    match packet.second {
-        None => print(target, &packet.first, names, out),
-        Some(_) => Checked::new(target, packet)
-            .map(|checked| checked.fit.print(target, packet, names, out)),
-    }
+    let Some(second) = &packet.second else { return print(target, &packet.first, names, out) };
+    let [first, second] = pair::settle(target, &packet.first, second)?;
+    Fit { first, second: Some(second) }.print(target, packet, names, out);
+    Ok(())
 }
 
 impl Fit {

@@ -7,18 +7,20 @@
 mod threats;
 
 use gfxc_mc::{Code, Inst, Reg};
-use gfxc_targets::isa::Flow;
-use gfxc_targets::sync::{Classes, Cure, Hazard, HazardModel, RegisterWord, Registers, Waits};
+use gfxc_targets::isa::{Flow, Op, Tag};
+use gfxc_targets::sync::{
+    Classes, Cure, Hazard, HazardModel, InstructionView, RegisterWord, Registers, Waits,
+};
 use gfxc_targets::{HalfRegisters, Target};
 use smallvec::SmallVec;
 
 use crate::edit::Editor;
 use crate::flow::{self, Analysis, InstId, Issue, Routine};
-use crate::footprint::{Footprint, Words, register_in};
+use crate::footprint::{Footprint, register_in};
 use crate::strictness::Strictness;
 use crate::view::View;
 use crate::{FunctionKind, make, waits_of};
-use threats::{Rule, Subject, Threat, Threats};
+use threats::{Rule, Rules, Subject, Threat, Threats};
 
 /// More cures than one instruction can need. It stops rules whose cures restart each other.
 const MAX_CURES: usize = 64;
@@ -59,7 +61,11 @@ pub fn hazard_classes(target: &Target, inst: &Inst) -> Classes {
 
 pub(crate) fn find(routine: &Routine) -> Vec<FoundHazard> {
     let mut finder = HazardFinder::new(routine);
-    if finder.rules.is_empty() { Vec::new() } else { flow::solve(routine, &mut finder).findings }
+    if finder.rules.all.is_empty() {
+        Vec::new()
+    } else {
+        flow::solve(routine, &mut finder).findings
+    }
 }
 
 /// Inserts the cure of every hazard. Counter waits should be in place already.
@@ -143,7 +149,7 @@ type Strike = (Threat, Option<RegisterWord>);
 pub(crate) struct HazardFinder<'a> {
     routine: Routine<'a>,
     model: HazardModel,
-    rules: Vec<Rule>,
+    rules: Rules,
     /// LLVM sees no hazard between the two halves of a register, where it can name them.
     splits_registers: bool,
     /// The threats at a function's entry and after a call.
@@ -166,6 +172,7 @@ impl<'a> HazardFinder<'a> {
     }
 
     fn with_rules(routine: &Routine<'a>, rules: Vec<Rule>) -> Self {
+        let rules = Rules::new(rules);
         HazardFinder {
             routine: *routine,
             model: HazardModel::of(routine.target),
@@ -184,7 +191,22 @@ impl<'a> HazardFinder<'a> {
     }
 
     fn hazard(&self, threat: &Threat) -> &'static Hazard {
-        self.rules[usize::from(threat.rule)].hazard
+        self.rules.of(threat).hazard
+    }
+
+    #[inline]
+    fn classes(&self, view: &View) -> Classes {
+        view.classes(|half| self.model.classify(half))
+    }
+
+    #[inline]
+    fn subject<'s>(&self, view: &'s View, classes: Classes, used: &'s Footprint) -> Subject<'s> {
+        let extra = match view.inst.op {
+            Op::SNop => view.immediate() % i64::from(view.target.facts().max_nop_states.max(1)),
+            _ => 0,
+        };
+        let (model, states) = (self.model, extra as u8 + 1);
+        Subject { view, model, classes, used, states, id: InstId::UNKNOWN }
     }
 
     /// Cures whatever `subject` would complete. Returns the threats whose cure must follow it.
@@ -197,7 +219,7 @@ impl<'a> HazardFinder<'a> {
         loop {
             let (mut urgent, mut afterwards) = (SmallVec::<[Strike; 2]>::new(), Vec::new());
             for threat in self.threats.iter() {
-                let rule = &self.rules[usize::from(threat.rule)];
+                let rule = self.rules.of(threat);
                 match threat.strike(rule, subject) {
                     Some(word) if rule.hazard.cure_after => afterwards.push((*threat, Some(word))),
                     Some(word) => urgent.push((*threat, Some(word))),
@@ -231,7 +253,9 @@ impl<'a> HazardFinder<'a> {
             _ => &rule.cure,
         };
         for cure in make::cure(target, cure, Some(protected), threat.distance_left()) {
-            let mut subject = Subject::new(View::new(target, &cure), self.model, InstId::UNKNOWN);
+            let (view, mut used) = (View::new(target, &cure), Footprint::EMPTY);
+            used.add(&view);
+            let mut subject = self.subject(&view, self.classes(&view), &used);
             self.protect(&subject, false, found);
             let is_merged =
                 self.previous.is_some_and(|wait| merged(target, &wait, &cure).is_some());
@@ -260,9 +284,9 @@ impl<'a> HazardFinder<'a> {
         };
         let can_sink_past = |inst: &Inst| match rule.steps[0].tests.last().map(|test| &test.among) {
             Some(Registers::Fixed(set)) if self.routine.strictness == Strictness::Agreed => {
-                let used = Footprint::of(View::new(target, inst));
-                let meets = |words: &Words| words.iter().any(|word| !set.among(word).is_empty());
-                !meets(&used.reads) || meets(&used.writes)
+                let mut used = Footprint::EMPTY;
+                used.add(&View::new(target, inst));
+                !used.reads.intersects(set) || used.writes.intersects(set)
             }
             _ => false,
         };
@@ -274,12 +298,13 @@ impl<'a> HazardFinder<'a> {
     }
 
     fn pass(&mut self, subject: &Subject) {
-        let inst = subject.view.inst;
         self.threats.pass(&self.rules, subject, &mut self.arisen);
-        match waits_of(self.routine.target, inst) {
-            Some(_) => self.previous = Some(*inst),
-            None => self.previous = None,
-        }
+        self.note_previous(subject.view.inst);
+    }
+
+    #[inline]
+    fn note_previous(&mut self, inst: &Inst) {
+        if inst.op.is(Tag::Wait) { self.previous = Some(*inst) } else { self.previous = None }
     }
 }
 
@@ -309,14 +334,23 @@ impl Analysis for HazardFinder<'_> {
             self.previous = None;
             return;
         }
+        let classes = self.classes(&issue.view);
+        if self.threats.is_empty() && !self.rules.may_start_at(classes) && issue.flow != Flow::Call
+        {
+            return self.note_previous(issue.view.inst);
+        }
         (self.position, self.place, self.budget) = (issue.position, issue.position, MAX_CURES);
+        let view = View { splits_registers: self.splits_registers, ..issue.view };
+        let mut used = Footprint::EMPTY;
+        used.add(&view);
         let id = if self.routine.traces { issue.id } else { InstId::UNKNOWN };
-        let subject = Subject::new(
-            View { splits_registers: self.splits_registers, ..issue.view },
-            self.model,
-            id,
-        );
-        let mut afterwards = self.protect(&subject, leaves_function(issue.flow), found);
+        let subject = Subject { id, ..self.subject(&view, classes, &used) };
+        let leaves = leaves_function(issue.flow);
+        let is_struck = |threat: &Threat| threat.strike(self.rules.of(threat), &subject).is_some();
+        let mut afterwards = match leaves || self.threats.iter().any(is_struck) {
+            true => self.protect(&subject, leaves, found),
+            false => Vec::new(),
+        };
         if issue.flow == Flow::Call {
             // The callee may have begun anything, before the call's own write and after it.
             self.threats.add_all(&self.assumed);

@@ -4,10 +4,9 @@
 //! still to go. It covers one word of registers, so it is small. Threats that differ only in their
 //! registers are kept as one, so there are few.
 
-use gfxc_targets::isa::Op;
 use gfxc_targets::sync::{
-    Classes, Hazard, HazardModel, InstructionView, Key, RegisterTest, RegisterWord, Registers,
-    Step, Unit,
+    Classes, Hazard, HazardModel, Key, RegisterSet, RegisterTest, RegisterWord, Registers, Step,
+    Unit, Usage,
 };
 
 use crate::flow::InstId;
@@ -23,67 +22,127 @@ pub(super) struct Rule {
     pub hazard: &'static Hazard,
     /// Its two ends may be in different functions. Otherwise a call is like any other instruction.
     pub crosses_calls: bool,
-    first: u8,
-    last: u8,
-    /// The classes that can end it, or take it one step further.
-    changed_by: Classes,
+    /// The steps that can complete it.
+    struck_by: Trigger,
+    /// Those that can end it, or take it one step further.
+    changed_by: Trigger,
+}
+
+/// Says quickly which instructions might fit some steps, since most fit none.
+#[derive(Clone, Copy)]
+struct Trigger {
+    /// The classes of the steps that test a threat's own registers.
+    through_it: Classes,
+    /// Those of the other steps.
+    regardless: Classes,
+}
+
+impl Trigger {
+    fn of<'s>(steps: impl Iterator<Item = &'s Step> + Clone) -> Trigger {
+        let classes = |wanted: bool| {
+            let is_own = |step: &Step| tests(step, is_it) || tests(step, is_marked);
+            steps.clone().filter(|step| is_own(step) == wanted).map(|step| step.class).collect()
+        };
+        Trigger { through_it: classes(true), regardless: classes(false) }
+    }
+
+    #[inline(always)]
+    fn may_fit(&self, subject: &Subject, threat: &Threat) -> bool {
+        subject.classes.intersects(self.regardless)
+            || (subject.classes.intersects(self.through_it) && subject.used.touches(threat.it))
+    }
 }
 
 impl Rule {
     pub fn new(hazard: &'static Hazard, crosses_calls: bool) -> Rule {
-        let [first, middle @ .., last] = hazard.steps else { unreachable!("a rule has two steps") };
-        let changed_by =
-            middle.iter().chain(hazard.until).fold(0, |all, step| all | 1 << step.class);
-        let (first, last) = (first.class, last.class);
-        Rule { hazard, crosses_calls, first, last, changed_by: Classes(changed_by) }
+        let [_, middle @ .., last] = hazard.steps else { unreachable!("a rule has two steps") };
+        let struck_by = Trigger::of(std::iter::once(last));
+        let changed_by = Trigger::of(middle.iter().chain(hazard.until));
+        Rule { hazard, crosses_calls, struck_by, changed_by }
+    }
+}
+
+/// The rules that apply to the function at hand.
+pub(super) struct Rules {
+    pub all: Vec<Rule>,
+    /// Rules that start alike, so that each first step is tested once.
+    starts: Vec<(&'static Step, Vec<u8>)>,
+    /// The classes of those steps.
+    started_by: Classes,
+}
+
+impl Rules {
+    pub fn new(all: Vec<Rule>) -> Rules {
+        let mut starts: Vec<(&Step, Vec<u8>)> = Vec::new();
+        for (index, rule) in (0..).zip(&all) {
+            let step = &rule.hazard.steps[0];
+            let is_alike = |other: &Step| {
+                (other.class, other.pairs, other.tests) == (step.class, step.pairs, step.tests)
+            };
+            match starts.iter_mut().find(|start| is_alike(start.0)) {
+                Some((_, rules)) => rules.push(index),
+                None => starts.push((step, vec![index])),
+            }
+        }
+        Rules { started_by: starts.iter().map(|start| start.0.class).collect(), all, starts }
+    }
+
+    #[inline]
+    pub fn of(&self, threat: &Threat) -> &Rule {
+        &self.all[usize::from(threat.rule)]
+    }
+
+    #[inline]
+    pub fn may_start_at(&self, classes: Classes) -> bool {
+        classes.intersects(self.started_by)
     }
 }
 
 /// One instruction, with all that the rules ask about it.
 pub(super) struct Subject<'a> {
-    pub view: View<'a>,
-    model: HazardModel,
-    classes: Classes,
-    used: Footprint,
+    pub view: &'a View<'a>,
+    pub model: HazardModel,
+    pub classes: Classes,
+    pub used: &'a Footprint,
     /// The wait states that it supplies.
     pub states: u8,
     /// What the threats that it begins will remember.
     pub id: InstId,
 }
 
-impl<'a> Subject<'a> {
-    #[inline]
-    pub fn new(view: View<'a>, model: HazardModel, id: InstId) -> Self {
-        let extra = match view.inst.op {
-            Op::SNop => view.immediate() % i64::from(view.target.facts().max_nop_states.max(1)),
-            _ => 0,
+impl Subject<'_> {
+    /// Calls `found` with each word of the registers that `test` selects.
+    #[inline(always)]
+    fn select(&self, test: &RegisterTest, threat: &Threat, mut found: impl FnMut(RegisterWord)) {
+        let used = match test.usage {
+            Usage::Reads => &self.used.reads,
+            Usage::Writes => &self.used.writes,
+            _ => return self.select_operands(test, threat, &mut found),
         };
-        let classes = view.classes(|half| model.classify(half));
-        Subject { view, model, classes, used: Footprint::of(view), states: extra as u8 + 1, id }
+        threat.narrow(used, &test.among, found);
     }
 
-    /// Calls `found` with each word of the registers that `test` selects.
-    #[inline]
-    fn select(&self, test: &RegisterTest, threat: &Threat, mut found: impl FnMut(RegisterWord)) {
-        let mut offer = |word: RegisterWord| {
-            if !word.is_empty() {
-                found(word);
-            }
-        };
-        self.used.with(self.view, test.usage, threat.that, |used| match &test.among {
-            Registers::Fixed(set) => used.iter().for_each(|word| offer(set.among(word))),
-            Registers::It | Registers::Marked => offer(threat.it.only(used.bits(threat.it.index))),
-            Registers::That => offer(threat.that.only(used.bits(threat.that.index))),
-        });
+    fn select_operands(
+        &self,
+        test: &RegisterTest,
+        threat: &Threat,
+        found: &mut dyn FnMut(RegisterWord),
+    ) {
+        if matches!(test.among, Registers::Fixed(set) if !self.used.touches_any(set)) {
+            return;
+        }
+        let mut used = RegisterSet::EMPTY;
+        self.used.select(self.view, test.usage, threat.that, &mut used);
+        threat.narrow(&used, &test.among, found);
     }
 
     /// If it fits `step`, calls `found` with each word that the step's last test selects.
-    #[inline]
+    #[inline(always)]
     fn fit(&self, step: &Step, threat: &Threat, mut found: impl FnMut(RegisterWord)) {
         if !self.classes.contains(step.class) {
             return;
         }
-        let is_same = |value| self.model.value(value, &self.view) == threat.key;
+        let is_same = |value| self.model.value(value, self.view) == threat.key;
         match step.key {
             Key::Same(value) if !is_same(value) => return,
             Key::Differs(value) if is_same(value) => return,
@@ -101,7 +160,6 @@ impl<'a> Subject<'a> {
     }
 
     /// One word that it selects, if it fits `step`.
-    #[inline]
     fn selection(&self, step: &Step, threat: &Threat) -> Option<RegisterWord> {
         let mut selected = None;
         self.fit(step, threat, |word| selected = Some(word));
@@ -138,23 +196,39 @@ pub(super) struct Threat {
 }
 
 impl Threat {
+    /// What a first step is tested against.
+    const NONE: Threat = Threat {
+        rule: 0,
+        next: 1,
+        left: [u8::MAX; Hazard::MAX_DISTANCES],
+        origin: InstId::UNKNOWN,
+        key: 0,
+        it: NO_REGISTER,
+        that: NO_REGISTER,
+    };
+
     /// A threat whose first step has just matched, before its registers are known.
     #[inline]
-    fn begin(rule: usize, hazard: &Hazard, origin: InstId) -> Threat {
-        let mut left = [u8::MAX; Hazard::MAX_DISTANCES];
+    fn begin(rule: u8, hazard: &Hazard, origin: InstId) -> Threat {
+        let mut left = Threat::NONE.left;
         for (left, distance) in left.iter_mut().zip(hazard.distances) {
             *left = distance.count;
         }
         left[0] = hazard.steps[0].restart.unwrap_or(left[0]);
         let origin = if hazard.marks { InstId::UNKNOWN } else { origin };
-        Threat {
-            rule: rule as u8,
-            next: 1,
-            left,
-            origin,
-            key: 0,
-            it: NO_REGISTER,
-            that: NO_REGISTER,
+        Threat { rule, left, origin, ..Threat::NONE }
+    }
+
+    /// Calls `found` with each word of the registers of `used` that are `among` those wanted.
+    #[inline(always)]
+    fn narrow(&self, used: &RegisterSet, among: &Registers, mut found: impl FnMut(RegisterWord)) {
+        let word = match among {
+            Registers::Fixed(set) => return used.common(set).for_each(found),
+            Registers::It | Registers::Marked => used.among(self.it),
+            Registers::That => used.among(self.that),
+        };
+        if !word.is_empty() {
+            found(word);
         }
     }
 
@@ -167,8 +241,8 @@ impl Threat {
     #[inline]
     pub fn strike(&self, rule: &Rule, subject: &Subject) -> Option<RegisterWord> {
         let (steps, next) = (rule.hazard.steps, usize::from(self.next));
-        let is_last = subject.classes.contains(rule.last) && next + 1 == steps.len();
-        is_last.then(|| subject.selection(&steps[next], self))?
+        let may_strike = rule.struck_by.may_fit(subject, self) && next + 1 == steps.len();
+        may_strike.then(|| subject.selection(&steps[next], self))?
     }
 
     /// What remains of it after `subject`, a call or a return, if the other side will not assume it.
@@ -196,11 +270,12 @@ impl Threat {
     }
 
     /// Shortens its distances, and tells whether all of them still have something left.
-    #[inline]
+    #[inline(always)]
     fn age(&mut self, hazard: &Hazard, subject: &Subject) -> bool {
         for (index, distance) in hazard.distances.iter().enumerate() {
             let length = match &distance.unit {
                 Unit::WaitStates => subject.states,
+                Unit::Instructions(step) if !subject.classes.contains(step.class) => 0,
                 Unit::Instructions(step) => subject.selection(step, self).is_some().into(),
             };
             self.left[index] = self.left[index].saturating_sub(length);
@@ -247,9 +322,9 @@ pub(crate) struct Threats(Vec<Threat>);
 
 impl Threats {
     /// The worst that the other side of a call can have begun.
-    pub(super) fn assumed(rules: &[Rule]) -> Threats {
+    pub(super) fn assumed(rules: &Rules) -> Threats {
         let mut threats = Vec::new();
-        for (index, rule) in rules.iter().enumerate() {
+        for (index, rule) in (0..).zip(&rules.all) {
             if rule.crosses_calls && rule.hazard.assumed_at_calls {
                 let threat = Threat::begin(index, rule.hazard, InstId::UNKNOWN);
                 match rule.hazard.steps[0].tests.last().map(|test| &test.among) {
@@ -265,6 +340,10 @@ impl Threats {
 
     pub(super) fn iter(&self) -> impl Iterator<Item = &Threat> {
         self.0.iter()
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        self.0.is_empty()
     }
 
     pub(super) fn set(&mut self, other: &Threats) {
@@ -306,28 +385,32 @@ impl Threats {
         other.iter().fold(false, |changed, threat| self.add(*threat) | changed)
     }
 
-    /// Moves past `subject`. `arisen` is spare room.
-    pub(super) fn pass(&mut self, rules: &[Rule], subject: &Subject, arisen: &mut Vec<Threat>) {
-        for (index, rule) in rules.iter().enumerate() {
-            if !subject.classes.contains(rule.first) {
-                continue;
-            }
-            let (mut threat, step) =
-                (Threat::begin(index, rule.hazard, subject.id), &rule.hazard.steps[0]);
-            if let Key::Remember(value) = step.key {
-                threat.key = subject.model.value(value, &subject.view);
-            }
-            // An instruction reads before it writes, so its own marks count for its results.
-            subject.fit(step, &threat, |it| match rule.hazard.marks {
-                true => _ = self.add(Threat { it, ..threat }),
-                false => arisen.push(Threat { it, ..threat }),
+    /// Adds to `arisen` the threats that `subject` begins.
+    #[inline]
+    fn begin(&mut self, rules: &Rules, subject: &Subject, arisen: &mut Vec<Threat>) {
+        for (step, started) in &rules.starts {
+            subject.fit(step, &Threat::NONE, |it| {
+                for &rule in started {
+                    let hazard = rules.all[usize::from(rule)].hazard;
+                    let mut threat = Threat { it, ..Threat::begin(rule, hazard, subject.id) };
+                    if let Key::Remember(value) = hazard.steps[0].key {
+                        threat.key = subject.model.value(value, subject.view);
+                    }
+                    // An instruction reads before it writes, so its own marks count for its results.
+                    if hazard.marks { _ = self.add(threat) } else { arisen.push(threat) }
+                }
             });
         }
+    }
+
+    /// Moves past `subject`. `arisen` is spare room.
+    pub(super) fn pass(&mut self, rules: &Rules, subject: &Subject, arisen: &mut Vec<Threat>) {
+        self.begin(rules, subject, arisen);
         let mut settled = 0u128;
         self.0.retain_mut(|threat| {
-            let Rule { hazard, changed_by, .. } = &rules[usize::from(threat.rule)];
+            let Rule { hazard, changed_by, .. } = rules.of(threat);
             let is_mark = threat.is_mark(hazard);
-            if subject.classes.0 & changed_by.0 != 0 {
+            if changed_by.may_fit(subject, threat) {
                 if is_mark {
                     let mut steps = hazard.until.iter().filter(|step| tests(step, is_marked));
                     let settles = steps.any(|step| subject.selection(step, threat).is_some());

@@ -146,6 +146,8 @@ pub(crate) struct GapFinder<'a> {
     model: CounterModel,
     /// The function turns off hardware's own checks, so that more instructions raise events.
     expert: bool,
+    /// The instructions that wait by themselves, or must wait for more than their registers.
+    special: Classes,
     board: Scoreboard,
     marks: Marks,
     block: usize,
@@ -167,8 +169,10 @@ impl<'a> GapFinder<'a> {
             let mut insts = routine.insts().filter(|inst| inst.op.is(Tag::SideEffects));
             insts.any(|inst| model.classify(&View::new(routine.target, inst)).contains(class))
         });
+        let implicit = model.implicit_waits().iter().map(|rule| rule.class);
         GapFinder {
             routine: *routine,
+            special: implicit.chain(model.dependences().iter().map(|rule| rule.class)).collect(),
             model,
             expert,
             board: Scoreboard::new(model, routine.strictness, expert),
@@ -285,7 +289,7 @@ impl Analysis for GapFinder<'_> {
     }
 
     fn step(&mut self, issue: &Issue, found: &mut Vec<Gap>) {
-        let Issue { view, position, flow, .. } = *issue;
+        let Issue { ref view, position, flow, .. } = *issue;
         if let Some(marker) = view.inst.marker() {
             return self.add_marker(marker, position, found);
         }
@@ -298,14 +302,20 @@ impl Analysis for GapFinder<'_> {
         if event.is_none() && expert_event.is_none() && self.board.is_idle() {
             self.close_run(position, found);
         } else {
-            let used = Footprint::of(view);
+            let mut used = Footprint::EMPTY;
+            used.add(view);
             if self.routine.strictness == Strictness::Agreed && self.run.length > 0 {
                 // A wait on one counter may show that another needs none.
                 self.board.wait(self.run.hard);
             }
-            self.board.wait_implicitly(classes);
+            let is_special = classes.intersects(self.special);
+            if is_special {
+                self.board.wait_implicitly(classes);
+            }
             self.board.register_needs(view, classes, &used, &mut self.needs);
-            self.add_dependences(classes);
+            if is_special {
+                self.add_dependences(classes);
+            }
             if flow == Flow::Indirect {
                 let drained = self.model.drained_at_calls();
                 self.board.drain_needs(drained, classes, Reason::Return, &mut self.needs);

@@ -7,6 +7,7 @@
 use gfxc_targets::sync::{CounterRule, Event, Events, Locked, RegisterSet, RegisterWord};
 
 use crate::flow::InstId;
+use crate::footprint::Footprint;
 
 /// A register's slot, or past those, the place that holds the latest ticket of a kind of event.
 pub(super) type Place = usize;
@@ -90,7 +91,7 @@ impl Queue {
         self.pending.0 &= !events.0;
         if self.is_idle() {
             self.retired = self.issued;
-            self.locked = RegisterSet::EMPTY;
+            self.locked.clear();
         }
     }
 
@@ -99,7 +100,7 @@ impl Queue {
         if !self.pending.intersects(events) {
             return;
         }
-        for word in { self.locked }.words() {
+        for word in self.locked.clone().words() {
             let is_over = |hold: &Hold| events.contains(hold.event) && !hold.varies;
             let over = word.slots().filter(|&slot| is_over(&self.registers[slot]));
             self.locked.remove(word.only(over.fold(0, |bits, slot| bits | 1 << (slot % 64))));
@@ -128,6 +129,22 @@ impl Queue {
         holds.filter(|(_, hold)| hold.ticket > self.retired)
     }
 
+    /// Those of `registers` that are locked, with what holds each.
+    #[inline]
+    pub fn holds_any<'a>(
+        &'a self,
+        registers: &'a RegisterSet,
+    ) -> impl Iterator<Item = (Place, &'a Hold)> {
+        self.locked.common(registers).flat_map(|word| self.holds(word))
+    }
+
+    /// Whether an instruction that uses these registers might have to wait.
+    #[inline]
+    pub fn may_block(&self, used: &Footprint) -> bool {
+        self.locked.intersects(&used.writes)
+            || (self.locks == Locked::Results && self.locked.intersects(&used.reads))
+    }
+
     /// The latest event of each of these kinds that is pending.
     pub fn events(&self, events: Events) -> impl Iterator<Item = (Place, &Hold)> {
         let pending = Events(self.pending.0 & events.0).iter();
@@ -136,7 +153,7 @@ impl Queue {
 
     /// Every place that is held, in rising order.
     pub fn all(&self) -> impl Iterator<Item = (Place, &Hold)> {
-        self.locked.words().flat_map(|word| self.holds(word)).chain(self.events(self.pending))
+        self.holds_any(&self.locked).chain(self.events(self.pending))
     }
 
     /// At most what a wait can name.

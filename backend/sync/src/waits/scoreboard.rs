@@ -12,9 +12,11 @@ use gfxc_targets::sync::{
 use super::queue::{Hold, Place, Queue, place_of};
 use super::{Need, Reason};
 use crate::flow::InstId;
-use crate::footprint::{Footprint, named, register_in};
+use crate::footprint::{Footprint, add_named, register_in};
 use crate::strictness::Strictness;
 use crate::view::View;
+
+static VECTOR: RegisterSet = RegisterSet::VECTOR;
 
 /// A locked register, or a pending kind of event.
 #[derive(Clone, Copy)]
@@ -158,16 +160,17 @@ impl Scoreboard {
     }
 
     /// Adds the weakest waits after which an instruction can use its registers.
+    #[inline]
     pub fn register_needs(
         &mut self,
-        view: View,
+        view: &View,
         classes: Classes,
         used: &Footprint,
         needs: &mut Vec<Need>,
     ) {
         for index in 0..self.queues.len() {
             let queue = &self.queues[index];
-            if queue.is_idle() || queue.is_shadow() {
+            if !queue.may_block(used) || queue.is_shadow() {
                 continue;
             }
             let is_safe = classes.contains(queue.rule.safe_writers);
@@ -182,16 +185,15 @@ impl Scoreboard {
         }
     }
 
-    #[inline]
     fn register_need(
         &self,
         queue: &Queue,
-        view: View,
+        view: &View,
         classes: Classes,
         used: &Footprint,
     ) -> Option<Need> {
-        let reads = used.reads.iter().filter(|_| queue.locks == Locked::Results);
-        let mut conflicts = reads.chain(used.writes.iter()).flat_map(|word| queue.holds(word));
+        let reads = queue.holds_any(&used.reads).filter(|_| queue.locks == Locked::Results);
+        let mut conflicts = reads.chain(queue.holds_any(&used.writes));
         let first = conflicts.next()?;
 
         let in_order = self.model.event(classes).filter(|rule| rule.writes_in_order);
@@ -199,12 +201,12 @@ impl Scoreboard {
         let overtaken = Events(overtaken | self.exempt(classes, queue).0);
         // A load that fills half a register keeps the rest without reading it early.
         let is_read = |slot: Place| {
-            let (index, is_store) = ((slot / 64) as u8, view.inst.op.is(Tag::Store));
-            let read = match is_store || !view.inst.op.is(Tag::Load) {
-                true => used.reads.bits(index),
-                false => named(view, |info| !info.written).bits(index),
-            };
-            read >> (slot % 64) & 1 != 0
+            if view.inst.op.is(Tag::Store) || !view.inst.op.is(Tag::Load) {
+                return used.reads.contains(slot);
+            }
+            let mut sources = RegisterSet::EMPTY;
+            add_named(&mut sources, view, |info| !info.written);
+            sources.contains(slot)
         };
         let must_wait = |&(slot, hold): &(Place, &Hold)| {
             let is_overtaken = overtaken.contains(hold.event)
@@ -338,8 +340,8 @@ impl Scoreboard {
                 if self.strictness.trusts(Evidence::LaterLlvm) { rule.weight } else { 1 };
             let hold = Hold { ticket: queue.issued, origin, event: rule.event, varies: false };
             let held = if queue.locks == Locked::Results { &used.writes } else { &used.reads };
-            for word in held.iter() {
-                let word = if queue.rule.expert { RegisterSet::VECTOR.among(word) } else { word };
+            for word in held.words() {
+                let word = if queue.rule.expert { VECTOR.among(word) } else { word };
                 word.slots().for_each(|slot| queue.lock(slot, hold));
             }
             queue.lock(place_of(rule.event), hold);
