@@ -105,7 +105,7 @@ impl<'a> Planner<'a> {
         for binding in &function.bindings {
             needs_agprs |= binding.reach == Reach::Agprs;
             if let Some(first) = fixed_register(binding) {
-                let bank = function.bank(function.vars[binding.first as usize]) as usize;
+                let bank = binding.bank as usize;
                 fixed[bank] = fixed[bank] | RegisterSet::range(first..first + binding.span().len());
             }
         }

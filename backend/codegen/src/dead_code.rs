@@ -2,31 +2,29 @@
 
 use gfxc_targets::isa::RegisterFile;
 
-use crate::machine::Function;
+use crate::machine::{Function, Instruction};
 
 pub fn remove(function: &mut Function) {
     let mut readers = vec![0u32; function.banks.len()];
-    for position in 0..function.instructions.len() as u32 {
-        function.touched(position, true).for_each(|var| readers[var.index()] += 1);
+    for instruction in &function.instructions {
+        function.reads(instruction).iter().for_each(|var| readers[var.index()] += 1);
     }
     for block in (0..function.blocks.len()).rev() {
         // A branch may test it.
         let mut scc_is_read = function.blocks[block].exit.successors().len() > 1;
         for position in function.blocks[block].instructions.clone().rev() {
             let instruction = &function.instructions[position as usize];
-            let info = instruction.inst.as_ref().map(|inst| inst.op.info());
+            let info = instruction.op().map(|op| op.info());
             let writes_scc = info.is_some_and(|info| info.writes.contains(RegisterFile::Scc));
             let needed = instruction.essential
                 || (writes_scc && scc_is_read)
-                || function.touched(position, false).any(|var| readers[var.index()] > 0);
+                || function.writes(instruction).iter().any(|var| readers[var.index()] > 0);
             if needed {
                 scc_is_read &= !writes_scc;
                 scc_is_read |= info.is_some_and(|info| info.reads.contains(RegisterFile::Scc));
             } else {
-                function.touched(position, true).for_each(|var| readers[var.index()] -= 1);
-                let instruction = &mut function.instructions[position as usize];
-                (instruction.inst, instruction.assembly) = (None, None);
-                instruction.bindings = 0..0;
+                function.reads(instruction).iter().for_each(|var| readers[var.index()] -= 1);
+                function.instructions[position as usize] = Instruction::NOTHING;
             }
         }
     }

@@ -29,6 +29,7 @@ impl<T: Copy> Lists<T> {
     }
 
     /// Where one list lies among all members, for data kept beside them.
+    #[inline]
     pub fn span(&self, owner: u32) -> Range<usize> {
         self.starts[owner as usize] as usize..self.starts[owner as usize + 1] as usize
     }
@@ -41,6 +42,7 @@ impl<T: Copy> Lists<T> {
 impl<T: Copy> Index<u32> for Lists<T> {
     type Output = [T];
 
+    #[inline]
     fn index(&self, owner: u32) -> &[T] {
         &self.members[self.span(owner)]
     }

@@ -11,13 +11,14 @@
 use std::ops::Range;
 
 use gfxc_mc::Inst;
-use gfxc_targets::isa::Flow;
+use gfxc_targets::isa::{Flow, Op};
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Var(pub u32);
 
 impl Var {
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -46,6 +47,7 @@ pub enum Use {
 }
 
 impl Use {
+    #[inline]
     pub fn reads(self) -> bool {
         matches!(self, Use::Read | Use::Consume)
     }
@@ -84,6 +86,7 @@ pub struct Binding {
     /// Where its variables start in [`Function::vars`].
     pub first: u32,
     pub count: u8,
+    pub bank: Bank,
     pub usage: Use,
     pub constraint: Constraint,
     pub reach: Reach,
@@ -92,20 +95,75 @@ pub struct Binding {
 }
 
 impl Binding {
+    #[inline]
     pub fn span(&self) -> Range<usize> {
         self.first as usize..self.first as usize + usize::from(self.count)
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Action {
+    /// It only binds variables: those that arrive in registers, or the two ends of a copy.
+    Bind,
+    /// With an index into [`Function::insts`].
+    Run(Op, u32),
+    /// It stands for this piece of the graph's inline assembly.
+    Assembly(u32),
+}
+
+/// A stretch of a list that holds first what an instruction reads and then what it writes.
+#[derive(Clone, Copy, Debug, Default)]
+struct Sides {
+    start: u32,
+    middle: u32,
+    end: u32,
+}
+
+impl Sides {
+    #[inline]
+    fn read(self) -> Range<usize> {
+        self.start as usize..self.middle as usize
+    }
+
+    #[inline]
+    fn written(self) -> Range<usize> {
+        self.middle as usize..self.end as usize
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Instruction {
-    /// `None` only binds variables: those that arrive in registers, or the two ends of a copy.
-    pub inst: Option<Inst>,
-    /// Or it stands for this piece of the graph's inline assembly.
-    pub assembly: Option<u32>,
-    pub bindings: Range<u32>,
+    pub action: Action,
+    bindings: Sides,
+    vars: Sides,
     /// Must stay even if nothing reads the variables that it writes.
     pub essential: bool,
+    /// Some operand has to be in a given register, or in that of another.
+    pub is_constrained: bool,
+}
+
+impl Instruction {
+    pub const NOTHING: Instruction = {
+        let none = Sides { start: 0, middle: 0, end: 0 };
+        let (essential, is_constrained) = (false, false);
+        Instruction { action: Action::Bind, bindings: none, vars: none, essential, is_constrained }
+    };
+
+    #[inline]
+    pub fn op(&self) -> Option<Op> {
+        if let Action::Run(op, _) = self.action { Some(op) } else { None }
+    }
+
+    /// Where in [`Function::vars`] those that it reads are.
+    #[inline]
+    pub fn read_places(&self) -> Range<usize> {
+        self.vars.read()
+    }
+
+    #[inline]
+    pub fn written_places(&self) -> Range<usize> {
+        self.vars.written()
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -163,6 +221,8 @@ impl Block {
 pub struct Function {
     pub blocks: Vec<Block>,
     pub instructions: Vec<Instruction>,
+    /// With all but their bound operands.
+    pub insts: Vec<Inst>,
     pub bindings: Vec<Binding>,
     pub vars: Vec<Var>,
     /// By variable.
@@ -170,34 +230,82 @@ pub struct Function {
 }
 
 impl Function {
+    pub fn reserve(&mut self, instructions: usize) {
+        self.instructions.reserve(instructions);
+        self.insts.reserve(instructions);
+        self.bindings.reserve(3 * instructions);
+        self.vars.reserve(4 * instructions);
+        self.banks.reserve(instructions);
+    }
+
+    #[inline]
     pub fn new_var(&mut self, bank: Bank) -> Var {
         self.banks.push(bank);
         Var(self.banks.len() as u32 - 1)
     }
 
+    #[inline]
     pub fn bank(&self, var: Var) -> Bank {
         self.banks[var.index()]
     }
 
-    pub fn bindings_of(&self, position: u32) -> &[Binding] {
-        let range = &self.instructions[position as usize].bindings;
-        &self.bindings[range.start as usize..range.end as usize]
+    /// Adds an instruction with the bindings from `first` on, of which the sources come first.
+    pub fn push(&mut self, action: Action, first: usize, essential: bool) {
+        let own = &self.bindings[first..];
+        let sources = own.iter().take_while(|binding| binding.usage.reads()).count();
+        debug_assert!(own[sources..].iter().all(|binding| !binding.usage.reads()));
+        let is_constrained = own.iter().any(|binding| {
+            binding.usage == Use::Consume
+                || matches!(binding.constraint, Constraint::Vcc | Constraint::Register(_))
+        });
+        let end = self.vars.len() as u32;
+        let var_at = |index: usize| own.get(index).map_or(end, |binding| binding.first);
+        let vars = Sides { start: var_at(0), middle: var_at(sources), end };
+        let [start, middle, end] = [0, sources, own.len()].map(|index| (first + index) as u32);
+        let bindings = Sides { start, middle, end };
+        self.instructions.push(Instruction { action, bindings, vars, essential, is_constrained });
     }
 
+    #[inline]
+    pub fn bindings_of(&self, position: u32) -> &[Binding] {
+        let Sides { start, end, .. } = self.instructions[position as usize].bindings;
+        &self.bindings[start as usize..end as usize]
+    }
+
+    #[inline]
+    pub fn sources(&self, instruction: &Instruction) -> &[Binding] {
+        &self.bindings[instruction.bindings.read()]
+    }
+
+    #[inline]
+    pub fn results(&self, instruction: &Instruction) -> &[Binding] {
+        &self.bindings[instruction.bindings.written()]
+    }
+
+    #[inline]
     pub fn vars_of(&self, binding: &Binding) -> &[Var] {
         &self.vars[binding.span()]
     }
 
-    pub fn is_call(&self, position: u32) -> bool {
-        let inst = self.instructions.get(position as usize).and_then(|it| it.inst.as_ref());
-        inst.is_some_and(|inst| inst.op.info().flow == Flow::Call)
+    #[inline]
+    pub fn reads(&self, instruction: &Instruction) -> &[Var] {
+        &self.vars[instruction.read_places()]
     }
 
-    /// The variables that an instruction reads, or else those that it writes.
-    pub fn touched(&self, position: u32, read: bool) -> impl Iterator<Item = Var> {
-        let bindings = self.bindings_of(position).iter();
-        bindings
-            .filter(move |binding| binding.usage.reads() == read)
-            .flat_map(|binding| self.vars_of(binding).iter().copied())
+    #[inline]
+    pub fn writes(&self, instruction: &Instruction) -> &[Var] {
+        &self.vars[instruction.written_places()]
+    }
+
+    /// The instructions of a block, with their positions.
+    #[inline]
+    pub fn body(&self, block: &Block) -> impl DoubleEndedIterator<Item = (u32, &Instruction)> {
+        let Range { start, end } = block.instructions;
+        (start..end).zip(&self.instructions[start as usize..end as usize])
+    }
+
+    pub fn is_call(&self, position: u32) -> bool {
+        let op = self.instructions.get(position as usize).and_then(Instruction::op);
+        op.is_some_and(|op| op.info().flow == Flow::Call)
     }
 }

@@ -47,8 +47,8 @@ pub fn thin_out<'a>(
 ) -> (Walk<'a>, Vec<bool>) {
     let loops = Loops::of(function);
     let spare = |need: [u32; 2]| [0, 1].map(|bank| capacity[bank].saturating_sub(need[bank]));
-    let room = own_needs(function, uses, &loops).into_iter().map(spare).collect();
-    let mut walk = Walk::new(function, uses, room, false);
+    let room: Vec<_> = own_needs(function, uses, &loops).into_iter().map(spare).collect();
+    let mut walk = Walk::new(function, uses, &room, false);
 
     let mut order: Vec<Var> = uses.crossing().collect();
     order.sort_by_cached_key(|var| {
@@ -97,8 +97,8 @@ fn own_needs(function: &Function, uses: &Uses, loops: &Loops) -> Vec<[u32; 2]> {
             comes_round || uses.last[var.index()] >= block.instructions.end
         };
         let mut live = [0; 2];
-        for position in block.instructions.clone() {
-            for var in function.touched(position, true).chain(function.touched(position, false)) {
+        for (_, instruction) in function.body(block) {
+            for &var in function.reads(instruction).iter().chain(function.writes(instruction)) {
                 if seen[var.index()].0 != index {
                     seen[var.index()] = (index, leaves(var));
                     live[function.bank(var) as usize] += u32::from(leaves(var));
@@ -106,9 +106,9 @@ fn own_needs(function: &Function, uses: &Uses, loops: &Loops) -> Vec<[u32; 2]> {
             }
         }
         let mut peak = live;
-        for position in block.instructions.clone().rev() {
-            for reads in [false, true] {
-                for var in function.touched(position, reads) {
+        for (_, it) in function.body(block).rev() {
+            for (reads, vars) in [(false, function.writes(it)), (true, function.reads(it))] {
+                for &var in vars {
                     let bank = function.bank(var) as usize;
                     let was_live = std::mem::replace(&mut seen[var.index()].1, reads);
                     live[bank] = live[bank] + u32::from(reads) - u32::from(was_live);

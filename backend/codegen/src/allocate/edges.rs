@@ -1,6 +1,7 @@
 //! Carries variables from one block to the next.
 
 use super::audit::{Audit, Cell};
+use super::liveness::side;
 use super::operands::Run;
 use super::registers::{REGISTERS, RegisterSet};
 use super::{Allocator, Location, OutOfRegisters};
@@ -8,22 +9,27 @@ use crate::machine::{Bank, Var};
 
 impl<'a> Allocator<'a> {
     pub(super) fn start_block(&mut self, block: u32) {
-        for state in &mut self.banks {
-            state.occupied = RegisterSet::default();
-            state.promised = RegisterSet::default();
-        }
-        let live_in = &self.liveness.live_in;
-        for (place, &var) in live_in.span(block).zip(&live_in[block]) {
-            let state = &mut self.vars[var.index()];
-            state.next_read = self.liveness.first_reads[place];
-            state.saved = self.entries[place] == Location::Slot;
-            if let Location::Register(register) = self.entries[place] {
-                self.occupy(register.into(), var);
+        for bank in Bank::ALL {
+            let (side, state) = (side(block, bank), &mut self.banks[bank as usize]);
+            let (places, vars) = (self.liveness.live_in.span(side), &self.liveness.live_in[side]);
+            let entries =
+                self.entries[places.clone()].iter().zip(&self.liveness.first_reads[places]);
+            state.empty();
+            for (&var, (&entry, &next_read)) in vars.iter().zip(entries) {
+                let known = &mut self.vars[var.index()];
+                (known.next_read, known.saved) = (next_read, entry == Location::Slot);
+                if let Location::Register(register) = entry {
+                    known.register = Some(register);
+                    let web = known.web;
+                    self.vars[web.index()].web_register = Some(register);
+                    state.settle(register.into(), var);
+                }
             }
+            state.ever_used = state.ever_used | state.occupied;
         }
         if Audit::ENABLED {
             self.audit = Audit::default();
-            for (place, &var) in live_in.span(block).zip(&live_in[block]) {
+            for (place, var) in Bank::ALL.map(|it| self.arrivals(block, it)).into_iter().flatten() {
                 let cell = self.entry_cell(place, var);
                 self.audit.define(var, cell);
             }
@@ -40,9 +46,8 @@ impl<'a> Allocator<'a> {
 
     /// The variables of a bank that are live into a block, each with its place in `entries`.
     fn arrivals(&self, block: u32, bank: Bank) -> impl Iterator<Item = (usize, Var)> + use<'a> {
-        let (live_in, function) = (&self.liveness.live_in, self.function);
-        let all = live_in.span(block).zip(live_in[block].iter().copied());
-        all.filter(move |&(_, var)| function.bank(var) == bank)
+        let (live_in, side) = (&self.liveness.live_in, side(block, bank));
+        live_in.span(side).zip(live_in[side].iter().copied())
     }
 
     /// Gathers beforehand the tuples that a loop reads, so that it need not on every trip.
@@ -58,12 +63,11 @@ impl<'a> Allocator<'a> {
         };
         let [start, end] =
             [header, latch].map(|block| &function.blocks[block as usize].instructions);
-        let live_in = &self.liveness.live_in[header];
         // Each lane goes through a waterfall loop only once.
         if !function.blocks[latch as usize].lane_successors.contains(&header) {
             return Ok(());
         }
-        for &var in live_in {
+        for (_, var) in Bank::ALL.map(|it| self.arrivals(header, it)).into_iter().flatten() {
             let Some(tuple) = hints[var].tuple else { continue };
             let (vars, bank) = (hints.members(tuple), function.bank(var));
             let is_own = |(place, var): (u8, &Var)| {
@@ -105,13 +109,16 @@ impl<'a> Allocator<'a> {
     }
 
     fn decide_entries(&mut self, block: u32, bank: Bank) {
-        let state = &self.banks[bank as usize];
-        let mut spare = (state.general & !state.occupied).iter();
+        let mut spare = None;
         for (place, var) in self.arrivals(block, bank) {
+            if let Some(register) = self.register_in(bank, var) {
+                self.entries[place] = Location::Register(register as u16);
+                continue;
+            }
+            let state = &self.banks[bank as usize];
+            let spare = spare.get_or_insert_with(|| (state.general & !state.occupied).iter());
             // A variable that is nowhere has no value on this path, but will have on another.
-            let is_saved = self.vars[var.index()].saved;
-            let register =
-                self.register_of(var).or_else(|| if is_saved { None } else { spare.next() });
+            let register = if self.vars[var.index()].saved { None } else { spare.next() };
             self.entries[place] =
                 register.map_or(Location::Slot, |at| Location::Register(at as u16));
             if register.is_none() {
@@ -125,7 +132,7 @@ impl<'a> Allocator<'a> {
         let mut reloads = Vec::new();
         for (place, var) in self.arrivals(block, bank) {
             let is_saved = self.vars[var.index()].saved;
-            match (self.register_of(var), self.entries[place]) {
+            match (self.register_in(bank, var), self.entries[place]) {
                 (Some(from), Location::Slot) if !is_saved => self.spill(var, from),
                 (Some(from), Location::Register(to)) if from != usize::from(to) => {
                     moves.push((usize::from(to), from));

@@ -46,7 +46,7 @@ pub struct Hints {
     hints: Vec<Hint>,
     runs: Vec<Var>,
     /// By variable: one that stands for all those that are joined to it by copies.
-    webs: Vec<Var>,
+    pub webs: Vec<Var>,
 }
 
 impl Hints {
@@ -57,7 +57,11 @@ impl Hints {
         let mut all = Hints { hints: vec![Hint::default(); count], runs: Vec::new(), webs };
         for position in (0..function.instructions.len() as u32).rev() {
             let bindings = function.bindings_of(position);
+            let is_constrained = function.instructions[position as usize].is_constrained;
             for (index, binding) in bindings.iter().enumerate() {
+                if binding.count == 1 && !is_constrained {
+                    continue;
+                }
                 let vars = function.vars_of(binding);
                 if binding.usage == Use::Consume {
                     let heirs = function.vars_of(&bindings[partner(bindings, index)]);
@@ -95,10 +99,6 @@ impl Hints {
             var = self.webs[var.index()];
         }
         var
-    }
-
-    pub fn web_of(&self, var: Var) -> Var {
-        self.webs[var.index()]
     }
 
     fn find_lifetimes(&mut self, function: &Function, liveness: &Liveness) {
@@ -148,12 +148,21 @@ impl Allocator<'_> {
         usable: &RegisterSet,
     ) -> Option<usize> {
         let (bank, hints) = (self.function.bank(var), self.hints);
+        let (hint, known) = (&hints[var], &self.vars[var.index()]);
+        if (hint.heir, hint.fixed, known.register, known.web_register) == (None, None, None, None)
+            && hint.tuple.is_none()
+            && known.web == var
+        {
+            let unpromised = *usable & !self.state(bank).promised;
+            let first = unpromised.first_run(count, alignment);
+            return first.or_else(|| usable.first_run(count, alignment));
+        }
         let fits =
             |first: &usize| first.is_multiple_of(alignment) && usable.contains_run(*first, count);
         let lineage =
             || std::iter::successors(Some(var), |var| hints[*var].heir).take(COPIES_FOLLOWED);
 
-        let in_web = self.vars[hints.web_of(var).index()].web_register;
+        let in_web = self.vars[hints.webs[var.index()].index()].web_register;
         let known =
             lineage().filter_map(|var| self.vars[var.index()].register.or(hints[var].fixed));
         let mut known = known.chain(in_web);
@@ -165,8 +174,8 @@ impl Allocator<'_> {
         tuple
             .and_then(|tuple| self.plan_tuple(bank, tuple, &unpromised))
             .filter(fits)
-            .or_else(|| unpromised.runs(count, alignment).next())
-            .or_else(|| usable.runs(count, alignment).next())
+            .or_else(|| unpromised.first_run(count, alignment))
+            .or_else(|| usable.first_run(count, alignment))
     }
 
     /// Whether the register's occupant is read for the last time before `member` needs a place.
@@ -190,7 +199,7 @@ impl Allocator<'_> {
             (first % alignment == 0 && usable.contains(first + place)).then_some(first)
         });
         let first = beside_a_member.or_else(|| {
-            let vacant = usable.runs(members.len(), alignment).next();
+            let vacant = usable.first_run(members.len(), alignment);
             let lower = usable.iter().filter_map(|register| register.checked_sub(place));
             let lower = lower.filter(|first| first % alignment == 0).take(RUNS_TRIED);
             let is_free = |first: &usize| {

@@ -77,8 +77,10 @@ enum Location {
     Slot,
 }
 
-#[derive(Clone, Copy, Default)]
+#[derive(Clone, Copy)]
 struct VarState {
+    /// The one that stands for all the variables that are joined to it by copies.
+    web: Var,
     /// Where it is, if that register's occupant agrees; otherwise where it would like to be.
     register: Option<u16>,
     /// If it stands for a web of copies: where one of them was last put.
@@ -102,6 +104,8 @@ struct Allocator<'a> {
     /// By block and bank: whether its entries are decided.
     entered: Vec<[bool; 2]>,
     position: u32,
+    /// Kept between instructions for its memory.
+    firsts: Vec<usize>,
     output: Vec<Inst>,
     assembly: Vec<PlacedAssembly>,
     audit: Audit,
@@ -113,18 +117,22 @@ pub fn allocate(
     liveness: &Liveness,
     room: &Room,
 ) -> Result<Allocation, OutOfRegisters> {
+    let hints = &Hints::of(function, liveness);
+    let unplaced =
+        |&web| VarState { web, register: None, web_register: None, saved: false, next_read: 0 };
     let mut allocator = Allocator {
         target,
         function,
         liveness,
         room,
-        hints: &Hints::of(function, liveness),
+        hints,
         banks: room.general.map(BankState::new),
-        vars: vec![VarState::default(); function.banks.len()],
+        vars: hints.webs.iter().map(unplaced).collect(),
         slots: Slots::default(),
         entries: vec![Location::Slot; liveness.live_in.total()],
         entered: vec![[false; 2]; function.blocks.len()],
         position: 0,
+        firsts: Vec::new(),
         output: Vec::new(),
         assembly: Vec::new(),
         audit: Audit::default(),
@@ -142,7 +150,8 @@ pub fn allocate(
 impl Allocator<'_> {
     fn block(&mut self, index: u32, edge_blocks: &mut Vec<Block>) -> Result<Block, OutOfRegisters> {
         let block = &self.function.blocks[index as usize];
-        self.output.reserve(block.instructions.len() + 2);
+        // Branches, waits and hints are still to come.
+        self.output.reserve(block.instructions.len() + block.instructions.len() / 2 + 3);
         self.position = block.instructions.start;
         self.start_block(index);
         (block.instructions.start..block.steering).try_for_each(|at| self.instruction(at))?;
@@ -176,26 +185,36 @@ impl Allocator<'_> {
         Ok(Block { insts, assembly: std::mem::take(&mut self.assembly), exit })
     }
 
+    #[inline]
     fn state(&mut self, bank: Bank) -> &mut BankState {
         &mut self.banks[bank as usize]
     }
 
     /// The register that holds the variable now.
+    #[inline]
     fn register_of(&self, var: Var) -> Option<usize> {
+        self.register_in(self.function.bank(var), var)
+    }
+
+    #[inline]
+    fn register_in(&self, bank: Bank, var: Var) -> Option<usize> {
         let register = usize::from(self.vars[var.index()].register?);
-        let state = &self.banks[self.function.bank(var) as usize];
-        (state.occupant(register) == Some(var)).then_some(register)
+        (self.banks[bank as usize].occupant(register) == Some(var)).then_some(register)
     }
 
-    fn occupy(&mut self, register: usize, var: Var) {
-        self.state(self.function.bank(var)).occupy(register, var);
-        self.vars[var.index()].register = Some(register as u16);
-        self.vars[self.hints.web_of(var).index()].web_register = Some(register as u16);
+    #[inline]
+    fn occupy(&mut self, bank: Bank, register: usize, var: Var) {
+        self.state(bank).occupy(register, var);
+        let known = &mut self.vars[var.index()];
+        known.register = Some(register as u16);
+        let web = known.web;
+        self.vars[web.index()].web_register = Some(register as u16);
     }
 
-    fn vacate(&mut self, var: Var) {
-        if let Some(register) = self.register_of(var) {
-            self.state(self.function.bank(var)).occupied.remove(register);
+    #[inline]
+    fn vacate(&mut self, bank: Bank, var: Var) {
+        if let Some(register) = self.register_in(bank, var) {
+            self.state(bank).occupied.remove(register);
         }
     }
 
@@ -207,6 +226,7 @@ impl Allocator<'_> {
     }
 
     /// The general registers that an operand can name.
+    #[inline]
     fn within(&self, bank: Bank, reach: Reach) -> &RegisterSet {
         match bank {
             Bank::Scalar => &self.room.general[bank as usize],

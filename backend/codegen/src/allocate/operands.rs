@@ -6,7 +6,7 @@ use super::audit::{Audit, Cell};
 use super::liveness::NEVER;
 use super::registers::{PAGE, RegisterSet, VCC};
 use super::{Allocator, OutOfRegisters, PlacedAssembly};
-use crate::machine::{Bank, Binding, Constraint, Reach, Use, Var};
+use crate::machine::{Action, Bank, Binding, Constraint, Instruction, Reach, Use, Var};
 
 type Placed = Result<usize, OutOfRegisters>;
 
@@ -27,52 +27,108 @@ impl<'a> Allocator<'a> {
     pub(super) fn instruction(&mut self, position: u32) -> Result<(), OutOfRegisters> {
         self.position = position;
         let function = self.function;
+        let instruction = &function.instructions[position as usize];
+        let (sources, results) = (function.sources(instruction), function.results(instruction));
         let bindings = function.bindings_of(position);
-        let mut firsts: SmallVec<[usize; 8]> = smallvec::smallvec![0; bindings.len()];
+        // Beside `bindings`: the first register of each.
+        let mut firsts = std::mem::take(&mut self.firsts);
+        firsts.clear();
 
-        // The most demanding operands choose first, and no source takes an early result's place.
-        for binding in bindings.iter().filter(|binding| binding.usage == Use::WriteEarly) {
-            if let Some(first) = fixed_register(binding) {
-                self.clear_run(self.bank_of(binding), first, binding.count.into());
-            }
+        if instruction.is_constrained || !self.find_in_place(sources, &mut firsts) {
+            firsts.resize(sources.len(), 0);
+            self.gather_sources(bindings, &mut firsts)?;
         }
-        for turn in 0..3 {
-            for (index, binding) in bindings.iter().enumerate() {
-                if binding.usage.reads() && turn_of(binding) == turn {
-                    firsts[index] = self.gather(&self.run_of(bindings, index))?;
-                }
-            }
-        }
-        for binding in bindings.iter().filter(|binding| binding.usage.reads()) {
-            self.note_next_reads(binding);
-        }
-        let is_call = function.is_call(position);
+        sources.iter().for_each(|binding| self.note_next_reads(binding));
+        let is_call = instruction.is_constrained && function.is_call(position);
         if is_call {
             Bank::ALL.into_iter().for_each(|bank| self.shelter(bank));
         }
-        for usage in [Use::Overwrite, Use::WriteEarly, Use::Write] {
-            for (index, binding) in bindings.iter().enumerate() {
-                if binding.usage == usage {
-                    firsts[index] = match usage {
-                        Use::Overwrite => firsts[partner(bindings, index)],
-                        _ => self.place_result(binding)?,
-                    };
-                    self.define(binding, firsts[index]);
-                }
-            }
+        if let ([result], false) = (results, instruction.is_constrained) {
+            let first = self.place_result(result)?;
+            self.define(result, first);
+            firsts.push(first);
+        } else {
+            firsts.resize(bindings.len(), 0);
+            self.place_results(bindings, &mut firsts)?;
         }
         if Audit::ENABLED {
             self.audit_instruction(bindings, &firsts, is_call);
         }
-        self.write_out(bindings, &firsts);
+        self.write_out(instruction, bindings, &firsts);
 
-        for (binding, &first) in bindings.iter().zip(&firsts).filter(|it| !it.0.usage.reads()) {
+        for (binding, &first) in results.iter().zip(&firsts[sources.len()..]) {
             if self.liveness.has_residents {
                 self.store_residents(binding, first);
             }
             self.note_next_reads(binding);
         }
         self.unpin();
+        self.firsts = firsts;
+        Ok(())
+    }
+
+    /// Pins the sources and says so if, as is usual, each can be read where it is.
+    #[inline]
+    fn find_in_place(&mut self, sources: &[Binding], firsts: &mut Vec<usize>) -> bool {
+        for binding in sources {
+            let (bank, vars) = (binding.bank, self.function.vars_of(binding));
+            let Some(first) = self.register_in(bank, vars[0]) else { return false };
+            let (within, last) = (self.within(bank, binding.reach), first + vars.len() - 1);
+            let is_whole = || {
+                first.is_multiple_of(self.alignment_of(binding))
+                    && (bank == Bank::Scalar || within.contains_run(first, vars.len()))
+                    && (first..).zip(vars).all(|(at, &var)| self.register_in(bank, var) == Some(at))
+            };
+            let is_usable = match (first == last, binding.constraint) {
+                (true, Constraint::None) => bank == Bank::Scalar || within.contains(first),
+                _ => is_whole(),
+            };
+            if !is_usable {
+                return false;
+            }
+            firsts.push(first);
+        }
+        for (binding, &first) in sources.iter().zip(&*firsts) {
+            let pinned = &mut self.state(binding.bank).pinned;
+            (first..first + usize::from(binding.count)).for_each(|it| pinned.insert(it));
+        }
+        true
+    }
+
+    /// The most demanding operands choose first, and no source takes an early result's place.
+    fn gather_sources(
+        &mut self,
+        bindings: &[Binding],
+        firsts: &mut [usize],
+    ) -> Result<(), OutOfRegisters> {
+        let (sources, results) = bindings.split_at(firsts.len());
+        for binding in results.iter().filter(|binding| binding.usage == Use::WriteEarly) {
+            if let Some(first) = fixed_register(binding) {
+                self.clear_run(binding.bank, first, binding.count.into());
+            }
+        }
+        for turn in 0..3 {
+            for (index, _) in sources.iter().enumerate().filter(|it| turn_of(it.1) == turn) {
+                firsts[index] = self.gather(&self.run_of(bindings, index))?;
+            }
+        }
+        Ok(())
+    }
+
+    fn place_results(
+        &mut self,
+        bindings: &[Binding],
+        firsts: &mut [usize],
+    ) -> Result<(), OutOfRegisters> {
+        for usage in [Use::Overwrite, Use::WriteEarly, Use::Write] {
+            for (index, binding) in bindings.iter().enumerate().filter(|it| it.1.usage == usage) {
+                firsts[index] = match usage {
+                    Use::Overwrite => firsts[partner(bindings, index)],
+                    _ => self.place_result(binding)?,
+                };
+                self.define(binding, firsts[index]);
+            }
+        }
         Ok(())
     }
 
@@ -80,22 +136,24 @@ impl<'a> Allocator<'a> {
         self.banks.iter_mut().for_each(|state| state.pinned = RegisterSet::default());
     }
 
-    fn write_out(&mut self, bindings: &[Binding], firsts: &[usize]) {
-        let instruction = &self.function.instructions[self.position as usize];
-        let (target, function) = (self.target, self.function);
-        let registers = bindings.iter().zip(firsts).filter_map(|(binding, &first)| {
-            let bank = function.bank(function.vars[binding.first as usize]);
-            Some((binding.operand?, super::physical(target, bank, first, binding.count.into())))
+    fn write_out(&mut self, instruction: &Instruction, bindings: &[Binding], firsts: &[usize]) {
+        let target = self.target;
+        let registers = bindings.iter().zip(firsts).filter_map(|(it, &first)| {
+            Some((it.operand?, super::physical(target, it.bank, first, it.count.into())))
         });
-        if let Some(inst) = &instruction.inst {
-            self.output.push(*inst);
-            let operands = self.output.last_mut().expect("it was just pushed").operands_mut();
-            for (operand, reg) in registers {
-                operands[usize::from(operand)].value = gfxc_mc::Value::Reg(reg);
+        match instruction.action {
+            Action::Bind => {}
+            Action::Run(_, index) => {
+                self.output.extend_from_slice(&self.function.insts[index as usize..][..1]);
+                let operands = self.output.last_mut().expect("it was just pushed").operands_mut();
+                for (operand, reg) in registers {
+                    operands[usize::from(operand)].value = gfxc_mc::Value::Reg(reg);
+                }
             }
-        } else if let Some(index) = instruction.assembly {
-            let (position, registers) = (self.output.len(), registers.collect());
-            self.assembly.push(PlacedAssembly { position, index, registers });
+            Action::Assembly(index) => {
+                let (position, registers) = (self.output.len(), registers.collect());
+                self.assembly.push(PlacedAssembly { position, index, registers });
+            }
         }
     }
 
@@ -125,15 +183,12 @@ impl<'a> Allocator<'a> {
         }
     }
 
-    fn bank_of(&self, binding: &Binding) -> Bank {
-        self.function.bank(self.function.vars[binding.first as usize])
-    }
-
     fn alignment_of(&self, binding: &Binding) -> usize {
         match binding.constraint {
             Constraint::Register(_) => 1,
             Constraint::EvenRegister if binding.count == 1 => 2,
-            _ => self.tuple_alignment(self.bank_of(binding), binding.count.into()),
+            _ if binding.count == 1 => 1,
+            _ => self.tuple_alignment(binding.bank, binding.count.into()),
         }
     }
 
@@ -142,7 +197,7 @@ impl<'a> Allocator<'a> {
         let heir = || function.vars[bindings[partner(bindings, index)].first as usize];
         Run {
             vars: function.vars_of(binding),
-            bank: self.bank_of(binding),
+            bank: binding.bank,
             reach: binding.reach,
             alignment: self.alignment_of(binding),
             fixed: fixed_register(binding),
@@ -152,31 +207,33 @@ impl<'a> Allocator<'a> {
     }
 
     /// Frees the registers of the values that are never read again.
+    #[inline]
     fn note_next_reads(&mut self, binding: &Binding) {
-        for place in binding.span() {
-            let var = self.function.vars[place];
-            self.vars[var.index()].next_read = self.liveness.next_reads[place];
-            if self.liveness.next_reads[place] == NEVER {
-                self.vacate(var);
+        let next_reads = &self.liveness.next_reads[binding.span()];
+        for (&var, &next_read) in self.function.vars_of(binding).iter().zip(next_reads) {
+            self.vars[var.index()].next_read = next_read;
+            if next_read == NEVER {
+                self.vacate(binding.bank, var);
             }
         }
     }
 
+    #[inline]
     fn define(&mut self, binding: &Binding, first: usize) {
         for (register, &var) in (first..).zip(self.function.vars_of(binding)) {
             let state = &mut self.vars[var.index()];
             state.saved = false;
             if let Some(promised) = state.register {
-                self.state(self.function.bank(var)).promised.remove(promised.into());
+                self.state(binding.bank).promised.remove(promised.into());
             }
-            self.occupy(register, var);
-            self.state(self.function.bank(var)).pin(register);
+            self.occupy(binding.bank, register, var);
+            self.state(binding.bank).pinned.insert(register);
         }
     }
 
     /// Whether the member at `index` of a source can be read from `register`, where it is.
     fn is_ready(&self, run: &Run, index: usize, register: usize) -> bool {
-        self.register_of(run.vars[index]) == Some(register)
+        self.register_in(run.bank, run.vars[index]) == Some(register)
             && run.consumed.is_none_or(|(next_reads, _)| {
                 next_reads[index] == NEVER
                     && !self.banks[run.bank as usize].pinned.contains(register)
@@ -211,8 +268,8 @@ impl<'a> Allocator<'a> {
             // Otherwise the copy is only borrowed for this instruction.
             let is_needed_there = from.is_some_and(|from| self.state(bank).pinned.contains(from));
             if run.consumed.is_none() && !is_needed_there {
-                self.vacate(var);
-                self.occupy(register, var);
+                self.vacate(bank, var);
+                self.occupy(bank, register, var);
             }
         }
         Ok(first)
@@ -248,7 +305,7 @@ impl<'a> Allocator<'a> {
     }
 
     fn place_result(&mut self, binding: &Binding) -> Placed {
-        let bank = self.bank_of(binding);
+        let bank = binding.bank;
         let count = usize::from(binding.count);
         let state = &self.banks[bank as usize];
         let first = if let Some(first) = fixed_register(binding) {
@@ -304,11 +361,11 @@ impl<'a> Allocator<'a> {
         {
             refuges = refuges & self.room.preserved[bank as usize];
         }
-        self.vacate(var);
+        self.vacate(bank, var);
         match refuges.iter().next() {
             Some(refuge) => {
                 self.copy(bank, refuge, register);
-                self.occupy(refuge, var);
+                self.occupy(bank, refuge, var);
             }
             None if self.vars[var.index()].saved => {}
             None => {

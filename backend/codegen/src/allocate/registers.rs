@@ -29,6 +29,7 @@ pub fn number_of(reg: Reg) -> Option<(Bank, usize)> {
     }
 }
 
+#[inline]
 pub fn physical(target: &Target, bank: Bank, first: usize, count: usize) -> Reg {
     let (file, index) = match bank {
         Bank::Vector if first >= PAGE && target.facts().agprs > 0 => {
@@ -59,21 +60,25 @@ impl RegisterSet {
         self.0.iter().map(|word| word.count_ones()).sum()
     }
 
+    #[inline]
     pub fn contains(&self, register: usize) -> bool {
         self.0.get(register / 64).is_some_and(|word| word >> (register % 64) & 1 != 0)
     }
 
+    #[inline]
     pub fn contains_run(&self, first: usize, count: usize) -> bool {
         first % PAGE + count <= PAGE
             && (first..first + count).all(|register| self.contains(register))
     }
 
+    #[inline]
     pub fn insert(&mut self, register: usize) {
-        self.0[register / 64] |= 1 << (register % 64);
+        self.0[register % REGISTERS / 64] |= 1 << (register % 64);
     }
 
+    #[inline]
     pub fn remove(&mut self, register: usize) {
-        self.0[register / 64] &= !(1 << (register % 64));
+        self.0[register % REGISTERS / 64] &= !(1 << (register % 64));
     }
 
     pub fn iter(&self) -> impl Iterator<Item = usize> + use<> {
@@ -88,9 +93,23 @@ impl RegisterSet {
         })
     }
 
+    /// The first of [`Self::runs`].
+    #[inline]
+    pub fn first_run(&self, count: usize, alignment: usize) -> Option<usize> {
+        if (count, alignment) != (1, 1) {
+            return self.runs(count, alignment).next();
+        }
+        let word = self.0.iter().position(|&word| word != 0)?;
+        Some(64 * word + self.0[word].trailing_zeros() as usize)
+    }
+
     /// The starts of the runs of `count` members that begin at a multiple of `alignment`.
     pub fn runs(&self, count: usize, alignment: usize) -> impl Iterator<Item = usize> {
-        self.iter().filter(move |&first| first % alignment == 0 && self.contains_run(first, count))
+        let aligned = u64::MAX / (u64::MAX >> (64 - alignment));
+        // Only where the run ends in the same word does this rule it out.
+        let last = count.min(64) as u32 - 1;
+        let starts = self.0.map(|word| word & aligned & !(!word >> last));
+        RegisterSet(starts).iter().filter(move |&first| self.contains_run(first, count))
     }
 }
 
@@ -105,6 +124,7 @@ impl FromIterator<usize> for RegisterSet {
 impl BitAnd for RegisterSet {
     type Output = Self;
 
+    #[inline]
     fn bitand(self, other: Self) -> Self {
         RegisterSet(std::array::from_fn(|word| self.0[word] & other.0[word]))
     }
@@ -113,6 +133,7 @@ impl BitAnd for RegisterSet {
 impl BitOr for RegisterSet {
     type Output = Self;
 
+    #[inline]
     fn bitor(self, other: Self) -> Self {
         RegisterSet(std::array::from_fn(|word| self.0[word] | other.0[word]))
     }
@@ -121,6 +142,7 @@ impl BitOr for RegisterSet {
 impl Not for RegisterSet {
     type Output = Self;
 
+    #[inline]
     fn not(self) -> Self {
         RegisterSet(self.0.map(|word| !word))
     }
@@ -151,27 +173,42 @@ impl BankState {
         }
     }
 
+    #[inline]
     pub fn occupant(&self, register: usize) -> Option<Var> {
-        self.occupied.contains(register).then(|| self.occupants[register])
+        self.occupied.contains(register).then(|| self.occupants[register % REGISTERS])
     }
 
-    pub fn occupy(&mut self, register: usize, var: Var) {
-        self.occupants[register] = var;
+    pub fn empty(&mut self) {
+        (self.occupied, self.promised) = Default::default();
+    }
+
+    /// The least part of [`Self::occupy`].
+    #[inline]
+    pub fn settle(&mut self, register: usize, var: Var) {
+        self.occupants[register % REGISTERS] = var;
         self.occupied.insert(register);
+    }
+
+    #[inline]
+    pub fn occupy(&mut self, register: usize, var: Var) {
+        self.settle(register, var);
         self.promised.remove(register);
         self.ever_used.insert(register);
     }
 
+    #[inline]
     pub fn pin(&mut self, register: usize) {
         self.pinned.insert(register);
         self.ever_used.insert(register);
     }
 
+    #[inline]
     pub fn is_vacant(&self, register: usize) -> bool {
         !self.occupied.contains(register) && !self.pinned.contains(register)
     }
 
     /// Registers that can be written before the current instruction.
+    #[inline]
     pub fn vacant(&self) -> RegisterSet {
         !(self.occupied | self.pinned)
     }

@@ -13,7 +13,7 @@ use rustc_hash::FxHashMap;
 
 use super::Allocator;
 use super::audit::Cell;
-use crate::machine::{Bank, Function, Var};
+use crate::machine::{Action, Bank, Function, Var};
 use crate::select::offset_fits;
 
 /// Where spilled values go. How much room they need is known only afterwards, so a function that
@@ -56,12 +56,15 @@ pub struct Slots {
 fn constants(function: &Function) -> FxHashMap<Var, Operand> {
     let mut writes = vec![0u32; function.banks.len()];
     let mut constants = FxHashMap::default();
-    for (position, instruction) in (0..).zip(&function.instructions) {
-        let constant = instruction.inst.as_ref().and_then(|inst| {
-            let is_move = matches!(inst.op, Op::SMovB32 | Op::VMovB32) && !inst.is_dpp();
-            is_move.then(|| inst.operands()[1]).filter(|source| source.as_constant().is_some())
-        });
-        for var in function.touched(position, false) {
+    for instruction in &function.instructions {
+        let constant = match instruction.action {
+            Action::Run(Op::SMovB32 | Op::VMovB32, index) => {
+                let inst = &function.insts[index as usize];
+                Some(inst.operands()[1]).filter(|it| it.as_constant().is_some() && !inst.is_dpp())
+            }
+            _ => None,
+        };
+        for &var in function.writes(instruction) {
             writes[var.index()] += 1;
             constants.extend(constant.map(|constant| (var, constant)));
         }

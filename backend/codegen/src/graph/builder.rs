@@ -1,6 +1,6 @@
 //! Makes nodes: folds constants, applies the described rewrites, and reuses equal nodes.
 
-use std::hash::BuildHasher;
+use std::hash::{BuildHasher, Hasher};
 
 use gfxc_ir::Block;
 use gfxc_mc::Inst;
@@ -22,7 +22,9 @@ pub struct Builder {
     target: Target,
     modes: FloatModes,
     /// By hash: the latest node that had it.
-    known: FxHashMap<u64, Id>,
+    known: FxHashMap<u32, Id>,
+    /// By value: the smallest dwords, which are most of the constants.
+    small_numbers: [Option<Id>; 65],
     /// The current block and those that dominate it.
     dominators: Vec<Block>,
     dominates: Vec<bool>,
@@ -31,17 +33,36 @@ pub struct Builder {
     last_opaque: Id,
 }
 
+/// Nodes that it fails to tell apart only miss a chance of being reused.
+#[inline]
+fn hash_of(kind: Kind, size: Size, operands: &[Id]) -> u32 {
+    let what = match kind {
+        Kind::Constant(bits) => bits.rotate_left(8) ^ 1,
+        Kind::Operation(op, ty) => (op as u64) << 16 | (ty as u64) << 8 | 2,
+        Kind::Extract(index) => u64::from(index) << 8 | 3,
+        Kind::Tuple => 4,
+        other => FxBuildHasher.hash_one(other),
+    };
+    let mut hasher = FxBuildHasher.build_hasher();
+    hasher
+        .write_u64(what ^ u64::from(size == Size::DWORD) << 4 ^ u64::from(size == Size::Mask) << 5);
+    operands.iter().for_each(|operand| hasher.write_u32(operand.0));
+    hasher.finish() as u32
+}
+
 impl Builder {
     pub fn new(target: Target, modes: FloatModes, expected_nodes: usize) -> Builder {
         let mut graph = Graph::default();
         graph.nodes.reserve(expected_nodes);
+        graph.operands.reserve(2 * expected_nodes);
         Builder {
             graph,
             origin: 0,
             ran_away: false,
             target,
             modes,
-            known: FxHashMap::with_capacity_and_hasher(expected_nodes, FxBuildHasher),
+            known: FxHashMap::with_capacity_and_hasher(expected_nodes / 2, FxBuildHasher),
+            small_numbers: [None; _],
             dominators: Vec::new(),
             dominates: Vec::new(),
             depth: 0,
@@ -133,12 +154,14 @@ impl Builder {
 
     /// An equal node that can be used here, or else a new one.
     fn intern(&mut self, kind: Kind, size: Size, operands: &[Id], bits: u32) -> Id {
-        let hash = FxBuildHasher.hash_one((kind, size, operands));
-        if let Some(&id) = self.known.get(&hash) {
+        let (block, new) = (self.block(), Id(self.graph.nodes.len() as u32));
+        let latest = self.known.entry(hash_of(kind, size, operands)).or_insert(new);
+        if *latest != new {
+            let id = *latest;
             let node = &self.graph[id];
             let reaches = match kind {
                 Kind::Operation(op, _) if op.info().effect != Effect::Pure => {
-                    node.block == self.block() && id >= self.last_opaque
+                    node.block == block && id >= self.last_opaque
                 }
                 _ => self.dominates[node.block.index()],
             };
@@ -148,16 +171,24 @@ impl Builder {
             {
                 return id;
             }
+            *latest = new;
         }
         let id = self.append(kind, size, operands);
         self.graph.nodes[id.index()].significant_bits = bits.min(size.bits()).min(64) as u8;
-        self.known.insert(hash, id);
         id
     }
 
     pub fn constant(&mut self, size: Size, bits: u64) -> Id {
         let bits = bits & u64::MAX >> (64 - size.bits());
-        self.intern(Kind::Constant(bits), size, &[], 64 - bits.leading_zeros())
+        let small = (size == Size::DWORD).then_some(bits as usize);
+        if let Some(&Some(id)) = small.and_then(|index| self.small_numbers.get(index)) {
+            return id;
+        }
+        let id = self.intern(Kind::Constant(bits), size, &[], 64 - bits.leading_zeros());
+        if let Some(known) = small.and_then(|index| self.small_numbers.get_mut(index)) {
+            *known = Some(id);
+        }
+        id
     }
 
     pub fn dword(&mut self, bits: u32) -> Id {
@@ -202,14 +233,13 @@ impl Builder {
         for id in (first.0..self.graph.nodes.len() as u32).map(Id) {
             let node = &self.graph[id];
             if !matches!(node.kind, Kind::Constant(_) | Kind::Input(_)) {
-                let key = (node.kind, node.size, self.graph.operands(id));
-                self.known.remove(&FxBuildHasher.hash_one(key));
+                self.known.remove(&hash_of(node.kind, node.size, self.graph.operands(id)));
             }
         }
     }
 
     pub fn extract(&mut self, id: Id, index: u8) -> Id {
-        let node = self.graph[id];
+        let node = &self.graph[id];
         let bits = match index {
             0 | 1 => u32::from(node.significant_bits).saturating_sub(32 * u32::from(index)),
             _ => 32,
@@ -230,7 +260,10 @@ impl Builder {
     }
 
     pub fn dwords(&mut self, id: Id) -> SmallVec<[Id; 4]> {
-        (0..self.graph[id].size.bits() / 32).map(|index| self.extract(id, index as u8)).collect()
+        match self.graph[id].size.bits() / 32 {
+            1 => SmallVec::from_buf_and_len([id; 4], 1),
+            count => (0..count).map(|index| self.extract(id, index as u8)).collect(),
+        }
     }
 
     pub fn tuple(&mut self, dwords: &[Id]) -> Id {
@@ -268,31 +301,33 @@ impl Builder {
             _ => {}
         }
         let info = op.info();
-        let mut operands: SmallVec<[Id; MAX_IR_OPERANDS]> = operands.into();
-        for (index, operand) in operands.iter_mut().enumerate() {
-            if info.reads_first_lane(index) {
-                *operand = self.operation(IrOp::FirstLane, ValueType::I32, &[*operand]);
-            }
+        let mut own = [Id(0); MAX_IR_OPERANDS];
+        for (index, (own, &operand)) in own.iter_mut().zip(operands).enumerate() {
+            *own = match info.reads_first_lane(index) {
+                true => self.operation(IrOp::FirstLane, ValueType::I32, &[operand]),
+                false => operand,
+            };
         }
+        let operands = &mut own[..operands.len()];
         if info.commutes && self.graph.constant(operands[0]).is_some() {
             operands.swap(0, 1);
         }
         let size = Size::of(info.result.at(ty));
-        if let Some(bits) = fold::evaluate(&self.graph, op, ty, &operands) {
+        if let Some(bits) = fold::evaluate(&self.graph, op, ty, operands) {
             return self.constant(size, bits);
         }
-        let ones = self.graph.ones_of_result(op, &operands);
+        let ones = self.graph.ones_of_result(op, operands);
         if ones == 0 && size == Size::DWORD {
             return self.dword(0);
         }
-        let id = match self.rewrite(op, ty, &operands) {
+        let id = match self.rewrite(op, ty, operands) {
             Some(replacement) => replacement,
             None if info.effect == Effect::Ordered => {
-                self.append(Kind::Operation(op, ty), size, &operands)
+                self.append(Kind::Operation(op, ty), size, operands)
             }
             None => {
-                let bits = fold::significant_bits(&self.graph, op, &operands);
-                self.intern(Kind::Operation(op, ty), size, &operands, bits)
+                let bits = fold::significant_bits(&self.graph, op, operands);
+                self.intern(Kind::Operation(op, ty), size, operands, bits)
             }
         };
         if ones != u32::MAX {

@@ -26,6 +26,7 @@ pub use self::opaque::{Assembly, AssemblyOperand, Call, Opaque, Placement};
 pub struct Id(pub u32);
 
 impl Id {
+    #[inline]
     pub fn index(self) -> usize {
         self.0 as usize
     }
@@ -42,6 +43,7 @@ impl Size {
     pub const DWORD: Size = Size::Dwords(1);
     pub const QWORD: Size = Size::Dwords(2);
 
+    #[inline]
     pub fn of(ty: ValueType) -> Size {
         match ty {
             ValueType::Void | ValueType::T => Size::NOTHING,
@@ -52,6 +54,7 @@ impl Size {
     }
 
     /// The bits that one lane has.
+    #[inline]
     pub fn bits(self) -> u32 {
         match self {
             Size::Mask => 1,
@@ -181,6 +184,7 @@ pub struct Graph {
 impl Index<Id> for Graph {
     type Output = Node;
 
+    #[inline]
     fn index(&self, id: Id) -> &Node {
         &self.nodes[id.index()]
     }
@@ -189,17 +193,20 @@ impl Index<Id> for Graph {
 impl Index<Block> for Graph {
     type Output = Body;
 
+    #[inline]
     fn index(&self, block: Block) -> &Body {
         &self.blocks[block.index()]
     }
 }
 
 impl Graph {
+    #[inline]
     fn operand_span(&self, id: Id) -> Range<usize> {
         let first = self[id].first_operand as usize;
         first..first + usize::from(self[id].operand_count)
     }
 
+    #[inline]
     pub fn operands(&self, id: Id) -> &[Id] {
         &self.operands[self.operand_span(id)]
     }
@@ -210,6 +217,7 @@ impl Graph {
     }
 
     /// Adds a node that is in no block's list yet.
+    #[inline]
     pub fn add(
         &mut self,
         kind: Kind,
@@ -230,7 +238,8 @@ impl Graph {
             block,
             origin,
         });
-        self.operands.extend_from_slice(operands);
+        // So few are quicker to push than to copy.
+        operands.iter().for_each(|&operand| self.operands.push(operand));
         Id(self.nodes.len() as u32 - 1)
     }
 
@@ -242,10 +251,12 @@ impl Graph {
         self.operands.extend_from_slice(operands);
     }
 
+    #[inline]
     pub fn is_used_once(&self, id: Id) -> bool {
         self.use_counts.get(id.index()) == Some(&1)
     }
 
+    #[inline]
     pub fn constant(&self, id: Id) -> Option<u64> {
         if let Kind::Constant(bits) = self[id].kind { Some(bits) } else { None }
     }
@@ -255,7 +266,7 @@ impl Graph {
     pub fn operands_if(&self, id: Id, op: IrOp, ty: ValueType) -> Option<[Id; MAX_IR_OPERANDS]> {
         let matches = match op {
             IrOp::Pair => self[id].kind == Kind::Tuple && self[id].size == Size::QWORD,
-            _ => self[id].kind == Kind::Operation(op, ty),
+            _ => matches!(self[id].kind, Kind::Operation(own, at) if (own, at) == (op, ty)),
         };
         matches.then(|| {
             let operands = self.operands(id);

@@ -7,29 +7,33 @@ use super::{Exit, Graph, Id, Kind, Opaque};
 
 impl Graph {
     pub fn prune(&mut self, shape: &Shape) {
-        let mut is_live = vec![false; self.nodes.len()];
         let mut use_counts = vec![0u8; self.nodes.len()];
-        let mut pending: Vec<Id> = Vec::new();
+        let mut pending: Vec<Id> = Vec::with_capacity(self.nodes.len() / 4);
+        let mut note_use = |pending: &mut Vec<Id>, id: Id| {
+            let count = &mut use_counts[id.index()];
+            if *count == 0 {
+                pending.push(id);
+            }
+            *count = count.saturating_add(1);
+        };
         for body in &self.blocks {
-            pending.extend(body.nodes.iter().filter(|&&id| self.has_effect(id)));
+            let effects = body.nodes.iter().filter(|&&id| self.has_effect(id));
+            effects.for_each(|&id| note_use(&mut pending, id));
             if !matches!(body.exit, Exit::Jump(_)) {
-                pending.extend(&body.arguments);
+                body.arguments.iter().for_each(|&id| note_use(&mut pending, id));
             }
         }
         while let Some(id) = pending.pop() {
-            use_counts[id.index()] = use_counts[id.index()].saturating_add(1);
-            if std::mem::replace(&mut is_live[id.index()], true) {
-                continue;
-            }
-            pending.extend(self.operands(id));
-            if self[id].kind == Kind::Parameter {
+            self.operands(id).iter().for_each(|&operand| note_use(&mut pending, operand));
+            if matches!(self[id].kind, Kind::Parameter) {
                 let block = self[id].block;
                 let position = (id.0 - self[block].parameters.start) as usize;
-                pending.extend(
-                    shape.predecessors[block].iter().map(|&from| self[from].arguments[position]),
-                );
+                for &from in &shape.predecessors[block] {
+                    note_use(&mut pending, self[from].arguments[position]);
+                }
             }
         }
+        let is_live: Vec<bool> = use_counts.iter().map(|&count| count > 0).collect();
         for list in self.blocks.iter_mut().map(|body| &mut body.nodes).chain([&mut self.inputs]) {
             list.retain(|id| is_live[id.index()]);
         }

@@ -99,6 +99,9 @@ impl Lowerer<'_> {
         if !is_on_grid {
             return Ok(self.pack_loose(width, members));
         }
+        if width == 32 {
+            return Ok(Members::from_slice(members));
+        }
         if width > 16 {
             let count = width.div_ceil(32) as usize;
             return Ok(members
@@ -115,7 +118,10 @@ impl Lowerer<'_> {
     pub(super) fn unpack(&mut self, ty: Type, dwords: &[Id]) -> Result<Members> {
         let (width, is_on_grid) = self.packed_width(ty)?;
         let lanes = 0..self.member_count(ty)? as u32;
-        if matches!(width, 32 | 64 | 128..) {
+        if width == 32 {
+            return Ok(Members::from_slice(&dwords[..lanes.len().min(dwords.len())]));
+        }
+        if matches!(width, 64 | 128..) {
             let members = dwords.chunks(width as usize / 32).zip(lanes);
             return Ok(members.map(|(member, _)| self.build.tuple(member)).collect());
         }

@@ -100,10 +100,11 @@ impl Lowerer<'_> {
                 _ => (IrOp::Fadd, operands, 1),
             };
         self.map_lanes(operands, |this, lane| {
-            let mut lane = Members::from_slice(lane);
-            if subtracts {
-                lane[negated] = this.float_lane(IrOp::Fneg, scalar, &[lane[negated]])?;
+            if !subtracts {
+                return this.float_lane(op, scalar, lane);
             }
+            let mut lane = Members::from_slice(lane);
+            lane[negated] = this.float_lane(IrOp::Fneg, scalar, &[lane[negated]])?;
             this.float_lane(op, scalar, &lane)
         })
     }

@@ -33,7 +33,7 @@ mod waterfall;
 mod wide;
 mod wide_integers;
 
-use gfxc_ir::{Block, Error, Function, InstId, Module, Op, Result, Type};
+use gfxc_ir::{Block, Const, Error, Function, InstId, Module, Op, Result, Type};
 use gfxc_mc::object::Argument;
 use gfxc_targets::select::{IrOp, ValueType};
 use rustc_hash::FxHashMap;
@@ -75,6 +75,8 @@ struct Lowerer<'a> {
     /// By instruction: where its members are in `members`.
     values: Vec<Stored>,
     members: Vec<Id>,
+    /// Constants that were lowered lately, each at its index modulo the length.
+    recent_constants: [Option<(Const, Stored)>; 128],
     /// By instruction.
     use_counts: Vec<u32>,
     /// By instruction, or empty: whether it points to memory that nothing writes.
@@ -111,6 +113,7 @@ pub fn lower(
         build: Builder::new(properties.target, properties.modes, 2 * function.insts.len()),
         values: vec![Stored::default(); function.insts.len()],
         members: Vec::with_capacity(2 * function.insts.len()),
+        recent_constants: [None; _],
         use_counts: vec![0; function.insts.len()],
         is_read_only: ranges::read_only_pointers(function),
         incoming: FxHashMap::default(),
@@ -159,6 +162,10 @@ impl Lowerer<'_> {
 
     /// An operation whose second operand is a constant.
     fn op_with(&mut self, op: IrOp, ty: ValueType, value: Id, bits: u64) -> Id {
+        // Offsets and shifts of zero are too common to be left to the described rewrites.
+        if bits == 0 && matches!(op, IrOp::Add | IrOp::Shl | IrOp::Lshr | IrOp::Xor) {
+            return value;
+        }
         let constant = self.build.constant(Size::of(op.info().operands()[1].at(ty)), bits);
         self.op(op, ty, [value, constant])
     }
@@ -200,8 +207,13 @@ impl Lowerer<'_> {
         }
         for &id in &function[block][phis.len()..] {
             self.build.origin = function[id].offset;
-            let members = self.instruction(block, id)?;
-            self.define(id, &members);
+            match function[id].op {
+                Op::InsertElement => self.insert_element(id)?,
+                _ => {
+                    let members = self.instruction(block, id)?;
+                    self.define(id, &members);
+                }
+            }
             if self.build.graph.nodes.len().max(self.members.len()) > limits::OPERATIONS {
                 return Err(self
                     .error(format!("the function needs over {} operations", limits::OPERATIONS)));
@@ -232,7 +244,6 @@ impl Lowerer<'_> {
             Op::FCmp(predicate) => self.float_comparison(predicate, operands),
             Op::Select => self.select(operands),
             Op::ExtractElement => self.extract_element(operands),
-            Op::InsertElement => self.insert_element(operands),
             Op::ShuffleVector => self.shuffle(inst.ty, operands),
             Op::ExtractValue => self.extract_value(operands),
             Op::InsertValue => self.insert_value(operands),
@@ -248,7 +259,7 @@ impl Lowerer<'_> {
             Op::Jump => nothing(self.jump(block, operands[0].block())),
             Op::Branch => nothing(self.branch(operands)),
             Op::Return => nothing(self.give_results(operands.first().copied())),
-            Op::Param | Op::Phi | Op::Switch | Op::Unreachable => {
+            Op::Param | Op::Phi | Op::InsertElement | Op::Switch | Op::Unreachable => {
                 Err(self.unsupported(inst.op.keyword()))
             }
         }

@@ -1,7 +1,10 @@
 //! The members of IR values, and the operations that only rearrange them.
 
+use std::ops::Range;
+
+use arrayvec::ArrayVec;
 use gfxc_ir::{Const, ConstKind, InstId, Result, Type, TypeKind, Value, ValueKind};
-use gfxc_targets::select::{IrOp, ValueType};
+use gfxc_targets::select::{IrOp, MAX_IR_OPERANDS, ValueType};
 use smallvec::{SmallVec, smallvec};
 
 use super::Lowerer;
@@ -10,41 +13,85 @@ use crate::limits;
 
 pub type Members = SmallVec<[Id; 4]>;
 
+#[inline]
+fn one(member: Id) -> Members {
+    Members::from_buf_and_len([member; 4], 1)
+}
+
 #[derive(Clone, Copy, Default)]
 pub struct Stored {
     start: u32,
     len: u32,
 }
 
+impl Stored {
+    #[inline]
+    fn range(self) -> Range<usize> {
+        self.start as usize..self.start as usize + self.len as usize
+    }
+}
+
 impl Lowerer<'_> {
-    pub(super) fn define(&mut self, id: InstId, members: &[Id]) {
-        self.values[id.index()] =
-            Stored { start: self.members.len() as u32, len: members.len() as u32 };
-        self.members.extend_from_slice(members);
+    #[inline]
+    fn store_members(&mut self, members: &[Id]) -> Stored {
+        let stored = Stored { start: self.members.len() as u32, len: members.len() as u32 };
+        match members {
+            &[only] => self.members.push(only),
+            _ => self.members.extend_from_slice(members),
+        }
+        stored
     }
 
+    #[inline]
+    pub(super) fn define(&mut self, id: InstId, members: &[Id]) {
+        self.values[id.index()] = self.store_members(members);
+    }
+
+    #[inline]
     pub(super) fn type_of(&self, value: Value) -> Type {
         self.function.type_of(&self.module.constants, value)
     }
 
-    pub(super) fn value(&mut self, value: Value) -> Result<Members> {
+    #[inline]
+    fn stored(&mut self, value: Value) -> Result<Stored> {
         match value.kind() {
-            ValueKind::Inst(id) => {
-                let Stored { start, len } = self.values[id.index()];
-                Ok(Members::from_slice(&self.members[start as usize..][..len as usize]))
-            }
-            ValueKind::Const(constant) => {
-                let mut members = Members::new();
-                self.member_count(self.type_of(value))?;
-                self.constant(constant, &mut members).map(|()| members)
-            }
+            ValueKind::Inst(id) => Ok(self.values[id.index()]),
+            ValueKind::Const(constant) => self.stored_constant(constant),
             ValueKind::Block(_) => Err(self.unsupported("a label as a value")),
         }
     }
 
+    fn stored_constant(&mut self, constant: Const) -> Result<Stored> {
+        let slot = constant.index() % self.recent_constants.len();
+        if let Some((known, stored)) = self.recent_constants[slot]
+            && known == constant
+        {
+            return Ok(stored);
+        }
+        let mut members = Members::new();
+        self.member_count(self.module.constants[constant].ty)?;
+        self.constant(constant, &mut members)?;
+        let stored = self.store_members(&members);
+        // Any other node belongs to a block.
+        if members.iter().all(|&member| self.build.graph.constant(member).is_some()) {
+            self.recent_constants[slot] = Some((constant, stored));
+        }
+        Ok(stored)
+    }
+
+    pub(super) fn value(&mut self, value: Value) -> Result<Members> {
+        let stored = self.stored(value)?;
+        Ok(match self.members[stored.range()] {
+            [only] => one(only),
+            ref members => Members::from_slice(members),
+        })
+    }
+
     /// A value that is known to have one member.
+    #[inline]
     pub(super) fn scalar(&mut self, value: Value) -> Result<Id> {
-        Ok(self.value(value)?[0])
+        let stored = self.stored(value)?;
+        Ok(self.members[stored.range()][0])
     }
 
     pub(super) fn member_count(&self, ty: Type) -> Result<usize> {
@@ -74,6 +121,9 @@ impl Lowerer<'_> {
     /// The scalars and vectors that a value is made of, each with its offset in memory.
     pub(super) fn pieces(&self, ty: Type) -> Result<SmallVec<[(Type, u64); 2]>> {
         let types = &self.module.types;
+        if !types.is_aggregate(ty) && ty != Type::VOID {
+            return Ok(SmallVec::from_buf_and_len([(ty, 0); 2], 1));
+        }
         self.member_count(ty)?;
         let (mut pieces, mut pending): (SmallVec<[_; 2]>, SmallVec<[_; 2]>) =
             (smallvec![], smallvec![(ty, 0)]);
@@ -155,20 +205,30 @@ impl Lowerer<'_> {
         operands: &[Value],
         mut each: impl FnMut(&mut Self, &[Id]) -> Result<Id>,
     ) -> Result<Members> {
-        let mut values: SmallVec<[Members; 3]> = SmallVec::new();
+        let mut values: ArrayVec<Stored, MAX_IR_OPERANDS> = ArrayVec::new();
         for &operand in operands {
-            values.push(self.value(operand)?);
+            values.push(self.stored(operand)?);
         }
-        let lanes = values.iter().map(Members::len).max().unwrap_or(1);
-        let lane = |index: usize| -> Members {
-            values.iter().map(|value| value[index.min(value.len() - 1)]).collect()
+        let mut of_lane = |this: &mut Self, index: u32| {
+            let mut lane = [Id(0); MAX_IR_OPERANDS];
+            for (member, value) in lane.iter_mut().zip(&values) {
+                *member = this.members[(value.start + index.min(value.len - 1)) as usize];
+            }
+            each(this, &lane[..values.len()])
         };
-        (0..lanes).map(|index| each(self, &lane(index))).collect()
+        let lanes = values.iter().map(|value| value.len).max().unwrap_or(1);
+        let mut members = Members::with_capacity(lanes as usize);
+        for index in 0..lanes {
+            members.push(of_lane(self, index)?);
+        }
+        Ok(members)
     }
 
     pub(super) fn choose(&mut self, condition: Id, a: Id, b: Id) -> Id {
-        if self.build.graph[a].size == Size::Mask {
-            return self.op(IrOp::Select, ValueType::I1, [condition, a, b]);
+        match self.build.graph[a].size {
+            Size::Mask => return self.op(IrOp::Select, ValueType::I1, [condition, a, b]),
+            Size::DWORD => return self.op(IrOp::Select, ValueType::I32, [condition, a, b]),
+            _ => {}
         }
         let halves = self.build.dwords(a).into_iter().zip(self.build.dwords(b));
         let chosen: Members =
@@ -177,7 +237,7 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn select(&mut self, operands: &[Value]) -> Result<Members> {
-        if self.value(operands[1])?.is_empty() {
+        if self.stored(operands[1])?.len == 0 {
             return Ok(Members::new());
         }
         self.map_lanes(operands, |this, lane| Ok(this.choose(lane[0], lane[1], lane[2])))
@@ -193,10 +253,11 @@ impl Lowerer<'_> {
     }
 
     pub(super) fn extract_element(&mut self, operands: &[Value]) -> Result<Members> {
-        let vector = self.value(operands[0])?;
         if let Some(index) = self.module.int_of(operands[1]) {
-            return Ok(smallvec![vector[index.min(vector.len() as u128 - 1) as usize]]);
+            let Stored { start, len } = self.stored(operands[0])?;
+            return Ok(one(self.members[start as usize + index.min((len - 1).into()) as usize]));
         }
+        let vector = self.value(operands[0])?;
         let candidates =
             self.lane_tests(operands[1], vector.len())?.into_iter().zip(vector.clone());
         Ok(smallvec![
@@ -204,34 +265,45 @@ impl Lowerer<'_> {
         ])
     }
 
-    pub(super) fn insert_element(&mut self, operands: &[Value]) -> Result<Members> {
-        let (mut vector, element) = (self.value(operands[0])?, self.scalar(operands[1])?);
+    /// Defines its result where it is stored, since vectors are built by long runs of these.
+    pub(super) fn insert_element(&mut self, id: InstId) -> Result<()> {
+        let operands = self.function.operands(id);
+        let (old, element) = (self.stored(operands[0])?, self.scalar(operands[1])?);
         if let Some(index) = self.module.int_of(operands[2]) {
-            let last = vector.len() as u128 - 1;
-            vector[index.min(last) as usize] = element;
-            return Ok(vector);
+            let start = self.members.len();
+            self.members.extend_from_within(old.range());
+            self.members[start + index.min((old.len - 1).into()) as usize] = element;
+            self.values[id.index()] = Stored { start: start as u32, ..old };
+            return Ok(());
         }
-        let lanes = self.lane_tests(operands[2], vector.len())?.into_iter().zip(vector);
-        Ok(lanes.map(|(test, lane)| self.choose(test, element, lane)).collect())
+        let lanes = self.lane_tests(operands[2], old.len as usize)?.into_iter().zip(old.range());
+        let new: Members =
+            lanes.map(|(test, at)| self.choose(test, element, self.members[at])).collect();
+        self.define(id, &new);
+        Ok(())
     }
 
     pub(super) fn shuffle(&mut self, ty: Type, operands: &[Value]) -> Result<Members> {
-        let mut both = self.value(operands[0])?;
-        both.extend(self.value(operands[1])?);
+        let [first, second] = [self.stored(operands[0])?, self.stored(operands[1])?];
+        let [first, second] = [first, second].map(|stored| &self.members[stored.range()]);
         let mask =
             operands[2].as_const().ok_or_else(|| self.unsupported("a variable shuffle mask"))?;
         let source = |lane| {
-            self.module.constants.int_lane(mask, lane).and_then(|index| both.get(index as usize))
+            let index = self.module.constants.int_lane(mask, lane)? as usize;
+            first.get(index).or_else(|| second.get(index - first.len()))
         };
-        Ok((0..self.member_count(ty)?).map(|lane| *source(lane).unwrap_or(&both[0])).collect())
+        Ok((0..self.member_count(ty)?).map(|lane| *source(lane).unwrap_or(&first[0])).collect())
     }
 
     fn leaves(&self, ty: Type) -> Result<usize> {
+        if !self.module.types.is_aggregate(ty) {
+            return Ok(self.lanes(ty));
+        }
         Ok(self.pieces(ty)?.iter().map(|piece| self.lanes(piece.0)).sum())
     }
 
     /// The members of an aggregate that a path of indices leads to.
-    fn member_range(&self, mut ty: Type, path: &[Value]) -> Result<std::ops::Range<usize>> {
+    fn member_range(&self, mut ty: Type, path: &[Value]) -> Result<Range<usize>> {
         let mut start = 0;
         for &step in path {
             let index = self.module.int_of(step).unwrap_or(0) as usize;
@@ -254,7 +326,8 @@ impl Lowerer<'_> {
 
     pub(super) fn extract_value(&mut self, operands: &[Value]) -> Result<Members> {
         let range = self.member_range(self.type_of(operands[0]), &operands[1..])?;
-        Ok(Members::from_slice(&self.value(operands[0])?[range]))
+        let aggregate = self.stored(operands[0])?;
+        Ok(Members::from_slice(&self.members[aggregate.range()][range]))
     }
 
     pub(super) fn insert_value(&mut self, operands: &[Value]) -> Result<Members> {

@@ -8,7 +8,7 @@ use super::emit::Destination;
 use super::sources::{Source, Span};
 use crate::allocate::number_of;
 use crate::graph::{AssemblyOperand, Id, Placement};
-use crate::machine::{Bank, Constraint, Reach, Use};
+use crate::machine::{Action, Bank, Constraint, Reach, Use};
 
 fn bank_of(placement: Placement) -> Bank {
     if placement.is_vector() { Bank::Vector } else { Bank::Scalar }
@@ -87,8 +87,7 @@ impl Selector<'_> {
             }
         }
         self.check_named_registers(first);
-        self.finish_instruction(None, first, assembly.has_effects);
-        self.out.instructions.last_mut().expect("it was just added").assembly = Some(index);
+        self.out.push(Action::Assembly(index), first, assembly.has_effects);
         // A divergent input may have been read from the first lane.
         self.copies.clear();
         self.join(results.into_iter()).into()
@@ -109,11 +108,11 @@ impl Selector<'_> {
 
     /// Two operands may share a register only if one is read and the other is written afterwards.
     fn check_named_registers(&mut self, first: usize) {
-        let facts = self.target.facts();
+        let facts = self.facts;
         let mut named = Vec::new();
         for binding in self.out.bindings[first..].iter().filter(|it| it.usage != Use::Overwrite) {
             if let Constraint::Register(register) = binding.constraint {
-                let bank = self.out.bank(self.out.vars[binding.first as usize]) as u8;
+                let bank = binding.bank as u8;
                 let registers = register..register + u16::from(binding.count);
                 named.extend(
                     registers.map(|it| (bank, it, binding.usage, binding.operand.is_some())),

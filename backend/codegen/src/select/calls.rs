@@ -32,13 +32,13 @@ impl Selector<'_> {
             self.bind(argument, Use::Read, Constraint::Register(reg.index), None);
         }
         let link = self.fresh(Bank::Scalar, 2);
-        let home = Constraint::Register(self.target.facts().return_address_sgpr as u16);
+        let home = Constraint::Register(self.facts.return_address_sgpr as u16);
         self.bind(link, Use::Write, home, Some(0));
         let results = self.fresh(Bank::Vector, self.dwords_of(self.current));
         for index in 0..results.len {
             self.bind(results.part(index), Use::Write, Constraint::Register(index.into()), None);
         }
-        self.finish_instruction(Some(Inst::new(Op::SSwappcB64, &[])), first, true);
+        self.finish_instruction(&Inst::new(Op::SSwappcB64, &[]), first, true);
         // A constant is cheaper to make again than to keep.
         self.copies.clear();
         if loops {
@@ -48,7 +48,7 @@ impl Selector<'_> {
     }
 
     fn stack_pointer(&self) -> (Reg, Source) {
-        let register = Reg::sgpr(self.target.facts().stack_pointer_sgpr as u16, 1);
+        let register = Reg::sgpr(self.facts.stack_pointer_sgpr as u16, 1);
         (register, Source::number(stack_pointer_shift(self.target).into()))
     }
 

@@ -74,8 +74,7 @@ impl Selector<'_> {
                 && body.nodes.is_empty()
                 && matches!(body.exit, Exit::Return);
             parked.push(
-                (stop.has_parked && !only_ends)
-                    .then(|| self.fresh(Bank::Scalar, self.mask_dwords())),
+                (stop.has_parked && !only_ends).then(|| self.fresh(Bank::Scalar, self.mask_dwords)),
             );
             if stop.is_join {
                 joins.push((self.shape.parent[index].0, Block::new(index)));
@@ -152,7 +151,7 @@ impl Selector<'_> {
             }
             Exit::Jump(target) => [self.pass_arguments(block, target, None)].into_iter().collect(),
             Exit::Branch(targets) => {
-                let condition = self.resolve(body.arguments[0].into(), self.mask_dwords()).into();
+                let condition = self.resolve(body.arguments[0].into(), self.mask_dwords).into();
                 let edge = |(target, sense): (Block, bool)| match self.graph[target].exit {
                     Exit::Jump(beyond) if self.stops[target.index()].bypassed => {
                         self.pass_arguments(target, beyond, Some((condition, sense)))

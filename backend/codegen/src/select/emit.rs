@@ -1,13 +1,20 @@
 //! Emits one instruction, first moving each source to somewhere that the instruction can read.
 
+use arrayvec::ArrayVec;
 use gfxc_mc::{Inst, Operand, Reg, Value, choose_form, is_inline_constant};
-use gfxc_targets::isa::{Data, Op, OperandInfo, OperandKind, RegisterFile, Role, Tag};
+use gfxc_targets::isa::{
+    Data, MAX_OPERANDS, Op, OperandInfo, OperandKind, RegisterFile, Role, Tag, Tags,
+};
 use gfxc_targets::select::{IrOp, Request, ValueType};
 use smallvec::SmallVec;
 
 use super::Selector;
 use super::sources::{Part, Source, Span, What};
-use crate::machine::{Bank, Binding, Constraint, Instruction, Reach, Use};
+use crate::graph::{Kind, Size};
+use crate::machine::{Action, Bank, Binding, Constraint, Reach, Use};
+
+/// An instruction with one of these stays even if nothing reads its results.
+const ESSENTIAL: Tags = Tags::of(&[Tag::SideEffects, Tag::Load, Tag::Store]);
 
 /// A source that the instruction may not be able to take as it is.
 struct Pending {
@@ -50,8 +57,8 @@ impl Selector<'_> {
     }
 
     pub(super) fn verbatim(&mut self, insts: &[Inst]) {
-        for &inst in insts {
-            self.finish_instruction(Some(inst), self.out.bindings.len(), true);
+        for inst in insts {
+            self.finish_instruction(inst, self.out.bindings.len(), true);
         }
     }
 
@@ -65,6 +72,7 @@ impl Selector<'_> {
         self.bind_within(span, usage, constraint, Reach::Any, operand);
     }
 
+    #[inline]
     pub(super) fn bind_within(
         &mut self,
         span: Span,
@@ -74,32 +82,27 @@ impl Selector<'_> {
         operand: Option<usize>,
     ) {
         let first = self.out.vars.len() as u32;
-        for index in 0..usize::from(span.len) {
-            let Part::Var(var) = self.parts_of(span)[index] else {
-                unreachable!("only variables are bound")
-            };
-            self.out.vars.push(var);
-        }
-        let operand = operand.map(|position| position as u8);
-        self.out.bindings.push(Binding {
-            first,
-            count: span.len,
-            usage,
-            constraint,
-            reach,
-            operand,
-        });
+        let variable = |part: &Part| match *part {
+            Part::Var(var) => var,
+            Part::Constant(_) => unreachable!("only variables are bound"),
+        };
+        let parts = &self.parts[span.range()];
+        let bank = self.out.bank(variable(&parts[0]));
+        parts.iter().for_each(|part| self.out.vars.push(variable(part)));
+        let (count, operand) = (span.len, operand.map(|position| position as u8));
+        self.out.bindings.push(Binding { first, count, bank, usage, constraint, reach, operand });
     }
 
     /// Adds an instruction with the bindings made since there were `first_binding`.
     pub(super) fn finish_instruction(
         &mut self,
-        inst: Option<Inst>,
+        inst: &Inst,
         first_binding: usize,
         essential: bool,
     ) {
-        let bindings = first_binding as u32..self.out.bindings.len() as u32;
-        self.out.instructions.push(Instruction { inst, assembly: None, bindings, essential });
+        let action = Action::Run(inst.op, self.out.insts.len() as u32);
+        self.out.insts.extend_from_slice(std::slice::from_ref(inst));
+        self.out.push(action, first_binding, essential);
     }
 
     /// Costs nothing if `from` is not read again.
@@ -107,7 +110,7 @@ impl Selector<'_> {
         let first = self.out.bindings.len();
         self.bind(from, Use::Consume, Constraint::None, None);
         self.bind(to, Use::Overwrite, Constraint::None, None);
-        self.finish_instruction(None, first, false);
+        self.out.push(Action::Bind, first, false);
     }
 
     pub(super) fn emit(
@@ -116,55 +119,66 @@ impl Selector<'_> {
         destination: Destination,
     ) -> [Source; 2] {
         let Request { op, sources, old, vcc, modifiers } = request;
-        let operands = || op.info().operands().iter().enumerate();
+        let (about, mask_dwords) = (op.info(), self.mask_dwords);
+        let infos = about.operands();
+        let (written, read) = infos.split_at(infos.iter().take_while(|it| it.written).count());
+        let is = |tag| about.tags.contains(tag);
         let mut inst = Inst::new(op, &[]);
         modifiers.iter().for_each(|&(modifier, value)| inst.set(modifier, value));
 
-        let mut pending: SmallVec<[Pending; 4]> = SmallVec::new();
-        for ((position, info), &source) in operands().filter(|(_, info)| !info.written).zip(sources)
-        {
-            pending.extend(self.prepare(&mut inst, position, info, source));
+        let mut pending: ArrayVec<Pending, MAX_OPERANDS> = ArrayVec::new();
+        let mut are_all_vectors = true;
+        for ((position, info), source) in (written.len()..).zip(read).zip(sources) {
+            let (value, bank) = match self.plain_vector(info, source) {
+                Some(value) => (value, Some(Bank::Vector)),
+                None => match self.prepare(&mut inst, position, info, *source) {
+                    Some(placed) => {
+                        are_all_vectors = false;
+                        placed
+                    }
+                    None => continue,
+                },
+            };
+            pending.push(Pending { position, info, value, bank, even: source.even });
         }
-        let loops = self.make_uniform(op, &mut pending);
+        let loops = !are_all_vectors && self.make_uniform(op, &mut pending);
         // The sources of a matrix product are all in vector registers already.
-        if (op.is(Tag::Valu) && !op.is(Tag::Matrix)) || op.is(Tag::Salu) {
+        if (is(Tag::Valu) && !is(Tag::Matrix)) || is(Tag::Salu) {
             self.meet_limits(&inst, &mut pending);
         }
-        for source in &mut pending {
+        for source in pending.iter_mut().filter(|_| !are_all_vectors) {
             if let Some(bank) = source.bank {
-                source.value = self.in_bank(source.value.into(), source.value.len, bank);
+                source.value = self.span_in_bank(source.value, bank);
             }
         }
-        // The old values of any further results follow the sources.
-        let further = &sources[sources.len().min(operands().filter(|it| !it.1.written).count())..];
-        let mut olds: SmallVec<[Span; 2]> = SmallVec::new();
-        for (&old, info) in
-            old.iter().chain(further).zip(op.info().operands()).filter(|_| old.is_some())
-        {
-            olds.push(self.in_bank(old, info.data.dwords(), Bank::Vector));
+        let mut olds: ArrayVec<Span, MAX_OPERANDS> = ArrayVec::new();
+        if let Some(old) = old {
+            // The old values of any further results follow the sources.
+            let further = &sources[sources.len().min(read.len())..];
+            for (&old, info) in [&old].into_iter().chain(further).zip(infos) {
+                olds.push(self.in_bank(old, info.data.dwords(), Bank::Vector));
+            }
         }
-        let accumulator = self.accumulator(op, &mut pending);
-        let vcc = vcc.map(|mask| self.in_bank(mask, self.mask_dwords(), Bank::Scalar));
+        let accumulator = if is(Tag::Matrix) { self.accumulator(op, &mut pending) } else { None };
+        let vcc = vcc.map(|mask| self.in_bank(mask, mask_dwords, Bank::Scalar));
 
         let first_binding = self.out.bindings.len();
         for source in pending.iter().filter(|source| source.bank.is_some()) {
             let constraint = if source.even { Constraint::EvenRegister } else { Constraint::None };
             let usage = if accumulator == Some(source.position) { Use::Consume } else { Use::Read };
-            let reach = self.reach(op, source.position);
+            let reach = self.reach(op, source.info);
             self.bind_within(source.value, usage, constraint, reach, Some(source.position));
         }
-        for (position, &old) in olds.iter().enumerate() {
-            self.bind_within(old, Use::Consume, Constraint::None, self.reach(op, position), None);
+        for (&old, info) in olds.iter().zip(infos) {
+            self.bind_within(old, Use::Consume, Constraint::None, self.reach(op, info), None);
         }
         vcc.into_iter().for_each(|mask| self.bind(mask, Use::Read, Constraint::Vcc, None));
 
         let mut results = [Source::OFF; 2];
-        let mut essential = op.is(Tag::SideEffects)
-            || op.is(Tag::Load)
-            || op.is(Tag::Store)
-            || op.info().writes.contains(RegisterFile::Exec);
-        for (index, (position, info)) in operands().filter(|(_, info)| info.written).enumerate() {
-            let dwords = info.dwords(self.mask_dwords());
+        let mut essential =
+            about.tags.intersects(ESSENTIAL) || about.writes.contains(RegisterFile::Exec);
+        for (position, info) in written.iter().enumerate() {
+            let dwords = info.dwords(mask_dwords);
             let bank = preferred_bank(info);
             let span = match destination {
                 Destination::Special(file) => Err(Reg::new(file, 0, dwords)),
@@ -184,18 +198,18 @@ impl Selector<'_> {
             // A replayed load reads its address again, and a wave of 64 writes a mask in halves.
             let early = info.early_clobber
                 || is_mask
-                || op.is(Tag::Matrix)
-                || (op.is(Tag::Load) && self.target.xnack());
-            let usage = match index {
-                _ if index < olds.len() + usize::from(accumulator.is_some()) => Use::Overwrite,
+                || is(Tag::Matrix)
+                || (is(Tag::Load) && self.target.xnack());
+            let usage = match position {
+                _ if position < olds.len() + usize::from(accumulator.is_some()) => Use::Overwrite,
                 _ if early => Use::WriteEarly,
                 _ => Use::Write,
             };
             let constraint = if is_mask { Constraint::PreferVcc } else { Constraint::None };
-            self.bind_within(span, usage, constraint, self.reach(op, position), Some(position));
-            results[index] = span.into();
+            self.bind_within(span, usage, constraint, self.reach(op, info), Some(position));
+            results[position] = span.into();
         }
-        self.finish_instruction(Some(inst), first_binding, essential);
+        self.finish_instruction(&inst, first_binding, essential);
         if loops {
             self.close_waterfall();
         }
@@ -204,9 +218,13 @@ impl Selector<'_> {
 
     /// Opens a waterfall loop, and says so, if a source that must be scalar differs between lanes.
     fn make_uniform(&mut self, op: Op, pending: &mut [Pending]) -> bool {
-        let is_scalar = |source: &&mut Pending| source.bank == Some(Bank::Scalar);
-        let varying = pending.iter_mut().filter(is_scalar).filter(|it| self.uses_vectors(it.value));
-        let varying: SmallVec<[&mut Pending; 2]> = varying.collect();
+        let is_misplaced =
+            |it: &Pending| it.bank == Some(Bank::Scalar) && self.uses_vectors(it.value);
+        if !pending.iter().any(is_misplaced) {
+            return false;
+        }
+        let varying: SmallVec<[&mut Pending; 2]> =
+            pending.iter_mut().filter(|it| is_misplaced(it)).collect();
         let key = varying.iter().find(|source| self.needs_waterfall(source.value));
         if let Some(key) = key {
             let mut results = op.info().operands().iter().filter(|info| info.written);
@@ -226,10 +244,10 @@ impl Selector<'_> {
 
     /// The position of the source that a matrix product adds to in place.
     fn accumulator(&mut self, op: Op, pending: &mut [Pending]) -> Option<usize> {
-        let result = op.info().operands().first().filter(|_| op.is(Tag::Matrix))?;
+        let result = op.info().operands().first()?;
         let index = pending.iter().position(|source| {
             (source.info.role, source.bank) == (Role::Src2, Some(Bank::Vector))
-                && source.value.len == result.dwords(self.mask_dwords())
+                && source.value.len == result.dwords(self.mask_dwords)
                 && !result.read
         })?;
         let value = pending[index].value;
@@ -244,8 +262,9 @@ impl Selector<'_> {
         Some(pending[index].position)
     }
 
-    fn reach(&self, op: Op, position: usize) -> Reach {
-        let (info, facts) = (&op.info().operands()[position], self.target.facts());
+    #[inline]
+    fn reach(&self, op: Op, info: &OperandInfo) -> Reach {
+        let facts = self.facts;
         let takes_agprs = |info: &&OperandInfo| info.accepts(OperandKind::Agpr);
         if facts.agprs == 0 || !takes_agprs(&info) {
             return if info.msb_pair.is_some() { Reach::Vgprs } else { Reach::LowVgprs };
@@ -266,16 +285,28 @@ impl Selector<'_> {
         }
     }
 
-    /// Writes a source into `inst`, or says where it has to be.
+    /// The commonest source: one VGPR, read as it is.
+    #[inline]
+    fn plain_vector(&self, info: &OperandInfo, source: &Source) -> Option<Span> {
+        let What::Node(id) = source.what else { return None };
+        let (node, value) = (&self.graph[id], self.values[id.index()]);
+        let is_plain = !source.negate
+            && info.data != Data::F16
+            && info.accepts(OperandKind::Vgpr)
+            && node.size == Size::DWORD
+            && !matches!(node.kind, Kind::Operation(IrOp::Fneg | IrOp::Fabs, _));
+        (is_plain && self.is_in(self.parts[value.range().start], Bank::Vector)).then_some(value)
+    }
+
+    /// Writes a source into `inst`, or gives its value and the bank that it has to be in.
     fn prepare(
         &mut self,
         inst: &mut Inst,
         position: usize,
         info: &'static OperandInfo,
         source: Source,
-    ) -> Option<Pending> {
-        let dwords = info.dwords(self.mask_dwords());
-        let (name, is_product) = (inst.op.name(), inst.op.is(Tag::Matrix));
+    ) -> Option<(Span, Option<Bank>)> {
+        let (op, dwords) = (inst.op, info.dwords(self.mask_dwords));
         let operand = &mut inst.operands_mut()[position];
         operand.neg = source.negate;
         let what = self.absorb_signs(source.what, info, operand);
@@ -288,11 +319,10 @@ impl Selector<'_> {
             What::Symbol(symbol) => Value::Symbol(symbol),
             What::Node(_) | What::Parts(_) | What::Number(_) => {
                 let value = self.resolve(Source::new(what), dwords);
-                let pending =
-                    |bank| Some(Pending { position, info, value, bank, even: source.even });
-                let is_zero_addend = is_product
-                    && matches!(what, What::Number(0))
-                    && !self.target.facts().matrix_constant_bug;
+                let pending = |bank| Some((value, bank));
+                let is_zero_addend = matches!(what, What::Number(0))
+                    && op.is(Tag::Matrix)
+                    && !self.facts.matrix_constant_bug;
                 let constant = is_zero_addend.then_some(0).or(self.constant_of(value));
                 if let Some(bits) = constant.filter(|_| info.data != Data::LaneMask) {
                     let bits = bits & u64::MAX >> 64u32.saturating_sub(info.data.bits());
@@ -313,10 +343,8 @@ impl Selector<'_> {
                     return pending(Some(Bank::Vector));
                 }
                 if !info.accepts(OperandKind::Sgpr) {
-                    self.fail(format!(
-                        "the `{}` operand of `{name}` must be a constant",
-                        info.role.name()
-                    ));
+                    let (role, name) = (info.role.name(), op.name());
+                    self.fail(format!("the `{role}` operand of `{name}` must be a constant"));
                 }
                 return pending(Some(Bank::Scalar));
             }
@@ -380,7 +408,7 @@ impl Selector<'_> {
         {
             let bank = preferred_bank(info);
             inst.operands_mut()[position] =
-                stand_in(bank, position, info.dwords(self.mask_dwords())).into();
+                stand_in(bank, position, info.dwords(self.mask_dwords)).into();
         }
         for source in pending {
             if let Some(bank) = source.bank {

@@ -10,7 +10,7 @@ use super::emit::Destination;
 use super::sources::{Source, Span, What};
 use super::{Selector, offset_fits};
 use crate::graph::{Id, Input, Kind};
-use crate::machine::{Bank, Constraint, Use};
+use crate::machine::{Action, Bank, Constraint, Use};
 
 /// Unused dwords between two arguments that are loaded rather than starting another load.
 const LARGEST_GAP: u32 = 3;
@@ -136,7 +136,7 @@ impl Selector<'_> {
                 arrivals.0.push((reg, span));
             }
         }
-        self.finish_instruction(None, first, true);
+        self.out.push(Action::Bind, first, true);
     }
 
     fn field(&mut self, source: Source, Location { reg, low, width }: Location) -> Source {
@@ -164,7 +164,7 @@ impl Selector<'_> {
 
     fn set_up_scratch(&mut self, base: Source, wave_offset: Source) {
         let address = self.advance(base, wave_offset);
-        let hwregs = self.target.facts().flat_scratch_hwregs;
+        let hwregs = self.facts.flat_scratch_hwregs;
         for (&hwreg, half) in hwregs.iter().zip([0, 1].map(|half| address.part(half).into())) {
             self.instruction(Op::SSetregB32, &[Source::number(hwreg.into()), half]);
         }
@@ -225,8 +225,8 @@ impl Selector<'_> {
         for (register, result) in (0..).zip(results) {
             self.bind(result, Use::Read, Constraint::Register(register), None);
         }
-        let home = Constraint::Register(self.target.facts().return_address_sgpr as u16);
+        let home = Constraint::Register(self.facts.return_address_sgpr as u16);
         self.bind(return_address, Use::Read, home, Some(0));
-        self.finish_instruction(Some(Inst::new(Op::SSetpcB64, &[])), first, true);
+        self.finish_instruction(&Inst::new(Op::SSetpcB64, &[]), first, true);
     }
 }

@@ -27,7 +27,7 @@ impl Selector<'_> {
             return what;
         };
         let layout = |form| opcode.layouts().find(|layout| layout.form == form);
-        let names_halves = self.target.facts().half_registers == HalfRegisters::Named;
+        let names_halves = self.facts.half_registers == HalfRegisters::Named;
         let picks_half = |long: &Layout| {
             let needs_names = long.modifiers().iter().any(|slot| slot.with_halves);
             long.operands()[position].high.exists() && (names_halves || !needs_names)
@@ -35,7 +35,7 @@ impl Selector<'_> {
         if layout(Form::E64).is_some_and(picks_half) {
             inst.operands_mut()[position].high = true;
         } else if let Some(selecting) = layout(Form::Sdwa) {
-            let facts = self.target.facts();
+            let facts = self.facts;
             let selector =
                 if info.role == Role::Src0 { Modifier::Src0Sel } else { Modifier::Src1Sel };
             inst.set(selector, facts.sdwa_high_half as i32);

@@ -83,7 +83,7 @@ impl Selector<'_> {
         address: Id,
         inside: i64,
     ) -> Address {
-        let (target, facts) = (self.target, self.target.facts());
+        let (target, facts) = (self.target, self.facts);
         let (base, outside) = self.graph.split_offset(address);
         let total = outside.wrapping_add(inside);
         // Flat and scratch addresses are checked before the offset is added.
@@ -138,7 +138,7 @@ impl Selector<'_> {
     fn constant_address(&mut self, path: MemoryPath, op: Op, address: u32) -> Address {
         let fits = offset_fits(self.target, op, address.into());
         let (base, offset) = if fits { (0, address.into()) } else { (address.into(), 0) };
-        if fits && path == MemoryPath::Scratch && self.target.facts().scratch_without_base {
+        if fits && path == MemoryPath::Scratch && self.facts.scratch_without_base {
             return Address { vector: Source::OFF, scalar: Source::OFF, offset };
         }
         self.plain_address(path, Source::number(base), true, offset)
@@ -170,7 +170,7 @@ impl Selector<'_> {
 
     pub(super) fn scalar_base_and_lane_offset(&self, address: Id) -> Option<(Id, Id)> {
         let [a, b, ..] = self.graph.operands_if(address, IrOp::Add, ValueType::I64)?;
-        let most_bits = if self.target.facts().signed_global_offsets { 31 } else { 32 };
+        let most_bits = if self.facts.signed_global_offsets { 31 } else { 32 };
         [(a, b), (b, a)].into_iter().find_map(|(base, offset)| {
             let [low, ..] = self.graph.operands_if(offset, IrOp::Pair, ValueType::Void)?;
             let fits = self.graph[offset].significant_bits <= most_bits;
@@ -186,10 +186,10 @@ impl Selector<'_> {
         inside: u32,
     ) -> Address {
         let scalar = match self.graph.constant(wave_offset) {
-            Some(0) if self.target.facts().buffer_soffset_is_register => {
+            Some(0) if self.facts.buffer_soffset_is_register => {
                 Source::new(What::Register(Reg::null(1)))
             }
-            Some(_) if self.target.facts().buffer_soffset_is_register => {
+            Some(_) if self.facts.buffer_soffset_is_register => {
                 self.in_bank(wave_offset.into(), 1, Bank::Scalar).into()
             }
             _ => wave_offset.into(),
@@ -224,7 +224,7 @@ impl Selector<'_> {
         let here = self.instruction(Op::SGetpcB64, &[]);
         let here = self.resolve(here, 2);
         let mut high = here.part(1).into();
-        if self.target.facts().short_getpc {
+        if self.facts.short_getpc {
             high = self.instruction(Op::SSextI32I16, &[high]);
         }
         let low = self.instruction(Op::SAddU32, &[here.part(0).into(), low_part]);

@@ -18,9 +18,9 @@ mod wide;
 
 use gfxc_ir::{Error, Result, Shape};
 use gfxc_mc::object::{EntryState, FloatModes};
-use gfxc_targets::Target;
 use gfxc_targets::isa::Op;
 use gfxc_targets::select::IrOp;
+use gfxc_targets::{Facts, Target};
 use rustc_hash::FxHashMap;
 
 pub use self::memory::offset_fits;
@@ -47,6 +47,8 @@ pub struct Setting<'a> {
 
 struct Selector<'a> {
     target: &'a Target,
+    facts: &'static Facts,
+    mask_dwords: u8,
     modes: FloatModes,
     graph: &'a Graph,
     shape: &'a Shape,
@@ -78,6 +80,8 @@ pub fn select(setting: Setting) -> Result<machine::Function> {
     let Setting { target, modes, graph, shape, uniformity, entry, has_stack } = setting;
     let mut selector = Selector {
         target,
+        facts: target.facts(),
+        mask_dwords: target.lane_mask_dwords() as u8,
         modes,
         graph,
         shape,
@@ -96,7 +100,8 @@ pub fn select(setting: Setting) -> Result<machine::Function> {
         has_stack,
         error: None,
     };
-    selector.out.instructions.reserve(graph.nodes.len());
+    let nodes: usize = graph.blocks.iter().map(|body| body.nodes.len() + 4).sum();
+    selector.out.reserve(nodes + nodes / 4);
     selector.place_constants_and_parameters();
     selector.receive_inputs(entry);
     selector.blocks();
@@ -109,13 +114,9 @@ impl Selector<'_> {
         self.error.get_or_insert_with(|| Error::new(origin, message));
     }
 
-    fn mask_dwords(&self) -> u8 {
-        self.target.lane_mask_dwords() as u8
-    }
-
     fn dwords_of(&self, id: Id) -> u8 {
         match self.graph[id].size {
-            Size::Mask => self.mask_dwords(),
+            Size::Mask => self.mask_dwords,
             Size::Dwords(count) => count,
         }
     }

@@ -25,6 +25,11 @@ pub struct Span {
 }
 
 impl Span {
+    #[inline]
+    pub fn range(self) -> std::ops::Range<usize> {
+        self.start as usize..self.start as usize + usize::from(self.len)
+    }
+
     pub fn part(self, index: u8) -> Span {
         Span { start: self.start + u32::from(index), len: 1 }
     }
@@ -77,8 +82,9 @@ impl From<Span> for Source {
 }
 
 impl Selector<'_> {
+    #[inline]
     pub(super) fn parts_of(&self, span: Span) -> &[Part] {
-        &self.parts[span.start as usize..][..span.len.into()]
+        &self.parts[span.range()]
     }
 
     pub(super) fn store(&mut self, parts: &[Part]) -> Span {
@@ -88,10 +94,12 @@ impl Selector<'_> {
 
     pub(super) fn fresh(&mut self, bank: Bank, dwords: u8) -> Span {
         let start = self.parts.len() as u32;
-        self.parts.extend((0..dwords).map(|_| Part::Var(self.out.new_var(bank))));
         let diverges = bank == Bank::Vector
             && self.levels.get(self.current.index()) == Some(&Level::Divergent);
-        self.is_divergent.resize(self.out.banks.len(), diverges);
+        for _ in 0..dwords {
+            self.parts.push(Part::Var(self.out.new_var(bank)));
+            self.is_divergent.push(diverges);
+        }
         Span { start, len: dwords }
     }
 
@@ -112,11 +120,20 @@ impl Selector<'_> {
         self.store(&parts)
     }
 
+    #[inline]
     pub(super) fn resolve(&mut self, source: Source, dwords: u8) -> Span {
         match source.what {
-            What::Node(id)
-                if (self.graph[id].kind, self.graph[id].size) == (Kind::Escape, Size::Mask) =>
-            {
+            What::Node(id) if !matches!(self.graph[id].kind, Kind::Escape) => {
+                self.values[id.index()]
+            }
+            What::Parts(span) => span,
+            _ => self.materialize(source, dwords),
+        }
+    }
+
+    fn materialize(&mut self, source: Source, dwords: u8) -> Span {
+        match source.what {
+            What::Node(id) if self.graph[id].size == Size::Mask => {
                 let flag = self.values[id.index()].into();
                 let mask = self.instruction(Op::VCmpNeU32, &[Source::number(0), flag]);
                 self.resolve(mask, dwords)
@@ -133,6 +150,7 @@ impl Selector<'_> {
         }
     }
 
+    #[inline]
     pub(super) fn constant_of(&self, span: Span) -> Option<u64> {
         match *self.parts_of(span) {
             [Part::Constant(low)] => Some(low.into()),
@@ -143,10 +161,12 @@ impl Selector<'_> {
         }
     }
 
+    #[inline]
     pub(super) fn is_in(&self, part: Part, bank: Bank) -> bool {
         matches!(part, Part::Var(var) if self.out.bank(var) == bank)
     }
 
+    #[inline]
     pub(super) fn uses_vectors(&self, span: Span) -> bool {
         self.parts_of(span).iter().any(|&part| self.is_in(part, Bank::Vector))
     }
@@ -154,9 +174,16 @@ impl Selector<'_> {
     /// The source as variables of one bank. Only a uniform value may go to the scalar bank.
     pub(super) fn in_bank(&mut self, source: Source, dwords: u8, bank: Bank) -> Span {
         let span = self.resolve(source, dwords);
-        if self.parts_of(span).iter().all(|&part| self.is_in(part, bank)) {
-            return span;
-        }
+        self.span_in_bank(span, bank)
+    }
+
+    #[inline]
+    pub(super) fn span_in_bank(&mut self, span: Span, bank: Bank) -> Span {
+        let is_there = self.parts_of(span).iter().all(|&part| self.is_in(part, bank));
+        if is_there { span } else { self.copy_to_bank(span, bank) }
+    }
+
+    fn copy_to_bank(&mut self, span: Span, bank: Bank) -> Span {
         let mut parts: SmallVec<[Part; 4]> = self.parts_of(span).into();
         for index in 0..span.len {
             let part = parts[usize::from(index)];

@@ -68,8 +68,7 @@ impl Selector<'_> {
         let result = self.emit_draft(&draft);
         if asynchronous {
             // A waterfall loop may have put more after it.
-            let mut emitted = self.out.instructions.iter_mut().filter_map(|it| it.inst.as_mut());
-            if let Some(inst) = emitted.rfind(|inst| inst.op == draft.op) {
+            if let Some(inst) = self.out.insts.iter_mut().rfind(|inst| inst.op == draft.op) {
                 inst.asynchronous = true;
             }
         }

@@ -11,7 +11,7 @@ use super::Selector;
 use super::emit::Destination;
 use super::sources::{Part, Source, Span};
 use crate::graph::Id;
-use crate::machine::{Bank, Constraint, Exit, Reach, Test, Use};
+use crate::machine::{Action, Bank, Constraint, Exit, Reach, Test, Use};
 
 const EXEC: Destination = Destination::Special(RegisterFile::Exec);
 
@@ -113,7 +113,7 @@ impl Selector<'_> {
         for &vector in vectors {
             self.bind_within(vector, Use::Read, Constraint::None, Reach::Vgprs, None);
         }
-        self.finish_instruction(None, first, true);
+        self.out.push(Action::Bind, first, true);
     }
 
     pub(super) fn close_waterfall(&mut self) {

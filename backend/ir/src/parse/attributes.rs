@@ -22,7 +22,15 @@ pub struct AttributeList {
 
 impl Parser<'_> {
     /// Only attributes known to be promises are skipped: any other might change how the value is passed.
+    #[inline]
     pub(super) fn param_attributes(&mut self) -> Result<ParamAttributes> {
+        match self.cursor.peek() {
+            b'a'..=b'z' | b'"' => self.listed_param_attributes(),
+            _ => Ok(ParamAttributes::default()),
+        }
+    }
+
+    fn listed_param_attributes(&mut self) -> Result<ParamAttributes> {
         let mut attributes = ParamAttributes::default();
         loop {
             let start = self.cursor;

@@ -88,11 +88,20 @@ impl<'a> Cursor<'a> {
     /// Moves over `bytes`, and then over white space and comments.
     #[inline]
     pub fn advance(&mut self, bytes: usize) {
-        self.position += bytes;
-        self.position += usize::from(self.peek() == b' ');
-        if matches!(self.peek(), 0..=b' ' | b';' | b'/') {
-            self.skip_trivia();
+        let mut position = self.position + bytes;
+        match self.text.get(position..) {
+            Some([b' ', b'<'.. | b'!'..=b'.' | b'0'..=b':', ..]) => position += 1,
+            Some([b'<'.. | b'!'..=b'.' | b'0'..=b':', ..]) => {}
+            _ => position = self.after_trivia(position),
         }
+        self.position = position;
+    }
+
+    #[inline(never)]
+    fn after_trivia(&self, position: usize) -> usize {
+        let mut cursor = Cursor { position, ..*self };
+        cursor.skip_trivia();
+        cursor.position
     }
 
     fn skip_trivia(&mut self) {
@@ -109,7 +118,7 @@ impl<'a> Cursor<'a> {
     fn skip_comment(&mut self) -> bool {
         let rest = self.rest();
         let length = match rest {
-            [b';', ..] => Some(rest.iter().position(|&byte| ends_line(byte)).unwrap_or(rest.len())),
+            [b';', ..] => Some(memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())),
             [b'/', b'*', body @ ..] => {
                 body.windows(2).position(|pair| pair == b"*/").map(|end| end + 4)
             }

@@ -4,6 +4,8 @@
 use super::Parser;
 use super::cursor::Cursor;
 use crate::*;
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
 
 /// Whether an instruction can start with `word`.
 pub fn is_opcode(word: &[u8]) -> bool {
@@ -105,15 +107,19 @@ impl Parser<'_> {
     #[inline]
     pub(super) fn flags(&mut self) -> Flags {
         let mut flags = Flags::empty();
-        // The commonest types are seen not to be flags without reading them twice.
-        while !matches!(
-            self.cursor.rest(),
-            [b'i', ..=b'9', ..] | [b'f', b'l', ..] | [b'<' | b'p', ..]
-        ) && let Some(flag) = self.cursor.keyword(Flags::from_keyword)
-        {
-            flags |= flag;
+        loop {
+            // The commonest types and flags are told apart without a search.
+            flags |= match self.cursor.rest() {
+                [b'i', ..=b'9', ..] | [b'f', b'l', ..] | [b'<' | b'p' | b'%', ..] => return flags,
+                _ if self.cursor.eat_word("nsw") => Flags::NSW,
+                _ if self.cursor.eat_word("nuw") => Flags::NUW,
+                _ if self.cursor.eat_word("fast") => Flags::FAST,
+                _ => match self.cursor.keyword(Flags::from_keyword) {
+                    Some(flag) => flag,
+                    None => return flags,
+                },
+            };
         }
-        flags
     }
 
     /// As [`Types::shaped_like`], but bad input never makes a vector of aggregates.
@@ -233,12 +239,7 @@ impl Parser<'_> {
         let ty = self.result_type()?;
         let mut pointer = None;
         let callee = if self.cursor.peek() == b'@' {
-            let name = self.global_name()?;
-            if self.module.symbols[name].starts_with("llvm.") {
-                Callee::Intrinsic(name)
-            } else {
-                Callee::Direct(name)
-            }
+            self.named_callee()?
         } else if self.cursor.eat_word("asm") {
             self.inline_asm()?
         } else {
@@ -264,6 +265,26 @@ impl Parser<'_> {
             }
         }
         Ok((Op::Call { callee, attributes }, ty))
+    }
+
+    /// A module calls the same few functions over and over, so recent spellings are remembered.
+    fn named_callee(&mut self) -> Result<Callee> {
+        let rest = self.cursor.rest();
+        let spelling = memchr::memchr(b'(', rest).map_or(rest, |end| &rest[..end]);
+        let slot = FxBuildHasher.hash_one(spelling) as usize % self.recent_callees.len();
+        if let Some((known, callee)) = self.recent_callees[slot]
+            && known == spelling
+        {
+            self.cursor.advance(spelling.len());
+            return Ok(callee);
+        }
+        let name = self.global_name()?;
+        let is_intrinsic = self.module.symbols[name].starts_with("llvm.");
+        let callee = if is_intrinsic { Callee::Intrinsic(name) } else { Callee::Direct(name) };
+        if self.cursor.rest().len() + spelling.len() == rest.len() {
+            self.recent_callees[slot] = Some((spelling, callee));
+        }
+        Ok(callee)
     }
 
     fn arguments(&mut self) -> Result<CallAttributes> {

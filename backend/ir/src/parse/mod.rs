@@ -58,6 +58,7 @@ struct Parser<'a> {
     depth: u32,
     body: body::Body<'a>,
     known_types: types::KnownTypes<'a>,
+    recent_callees: [Option<(&'a [u8], Callee)>; 64],
     groups: attributes::Groups,
     numbered_metadata: NameTable<'a, Md>,
     /// Nodes that were used and are not yet defined, and where.
@@ -75,6 +76,7 @@ impl<'a> Parser<'a> {
             depth: 0,
             body: body::Body::default(),
             known_types: types::KnownTypes::default(),
+            recent_callees: [None; _],
             groups: attributes::Groups::default(),
             numbered_metadata: NameTable::default(),
             undefined_metadata: FxHashMap::default(),

@@ -51,11 +51,22 @@ impl<'a> Parser<'a> {
             [b'i', b'3', b'2', b' ', ..] => (Type::I32, 3),
             [b'i', b'6', b'4', b' ', ..] => (Type::I64, 3),
             [b'f', b'l', b'o', b'a', b't', b' ', ..] => (Type::FLOAT, 5),
+            [b'i', b'1', b' ', ..] => (Type::I1, 2),
+            [b'p', b't', b'r', b' ', b'a', ..] if let Some(known) = self.plain_pointer() => known,
             [b'<' | b'[' | b'{', ..] => return self.bracketed_type(),
             _ => return self.other_type(),
         };
         self.cursor.advance(length);
         Ok(ty)
+    }
+
+    /// `ptr addrspace(N)` as producers spell it, and its length.
+    fn plain_pointer(&mut self) -> Option<(Type, usize)> {
+        const START: &[u8] = b"ptr addrspace(";
+        let [digit @ b'0'..=b'9', b')', ..] = *self.cursor.rest().strip_prefix(START)? else {
+            return None;
+        };
+        Some((self.module.types.pointer((digit - b'0').into()), START.len() + 2))
     }
 
     /// A module spells out the same few types over and over, so recent spellings are remembered.

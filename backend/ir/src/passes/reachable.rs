@@ -45,9 +45,11 @@ pub fn find_needed(module: &Module, inlined: &[bool]) -> Needed {
                         let is_inlined = matches!(module.definition(callee), Some(Definition::Function(index)) if inlined.get(index as usize) == Some(&true));
                         names.push((callee, !is_inlined));
                     }
-                    constants.extend(
-                        function.operands(id).iter().filter_map(|operand| operand.as_const()),
-                    );
+                    for constant in function.operands(id).iter().filter_map(|it| it.as_const()) {
+                        if !seen[constant.index()] {
+                            constants.push(constant);
+                        }
+                    }
                 }
             }
         }

@@ -18,6 +18,11 @@ use arguments::{Command, Compile};
 use failure::Failure;
 use gfxc::Emit;
 
+/// It asks the system for memory in large pages, which spares a short run most of its page faults.
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
     let outcome = match arguments::parse(std::env::args_os()) {
         Command::Compile(arguments) => compile(&arguments),
