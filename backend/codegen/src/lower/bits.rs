@@ -3,12 +3,12 @@
 use gfxc_ir::{Result, Type};
 use gfxc_targets::select::{IrOp, ValueType};
 
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
 use super::Lowerer;
 use super::integers::Width;
 use super::values::Members;
-use crate::graph::{Id, Size};
+use crate::graph::Id;
 
 const I32: ValueType = ValueType::I32;
 
@@ -55,11 +55,17 @@ impl Lowerer<'_> {
 
     /// Joins fields of `width` bits, the first lowest. Bits above the last are unspecified.
     pub(super) fn join_fields(&mut self, fields: &[Id], width: u32) -> Id {
+        if let Some(chosen) = self.join_choices(fields, width) {
+            return chosen;
+        }
         if let (16, &[low, high]) = (width, fields) {
             return self.op(IrOp::Pack, ValueType::Void, [low, high]);
         }
         if let Some(whole) = self.whole_of(fields, width) {
             return whole;
+        }
+        if width == 8 && fields.len() > 1 && fields.iter().any(|&it| self.build.graph[it].varies) {
+            return self.join_bytes(fields);
         }
         let mut joined = self.build.dword(0);
         for (index, &field) in fields.iter().enumerate() {
@@ -69,6 +75,62 @@ impl Lowerer<'_> {
             joined = self.op(IrOp::Or, I32, [joined, placed]);
         }
         joined
+    }
+
+    /// Makes one choice between dwords, in place of one for each field, where that takes no joining.
+    fn join_choices(&mut self, fields: &[Id], width: u32) -> Option<Id> {
+        let graph = &self.build.graph;
+        let [condition, ..] = graph.operands_if(*fields.get(1)?, IrOp::Select, I32)?;
+        let side = |position: usize| {
+            let of_field = |&field: &Id| {
+                let operands = graph.operands_if(field, IrOp::Select, I32)?;
+                (operands[0] == condition).then_some(operands[position])
+            };
+            let side: Members = fields.iter().map(of_field).collect::<Option<_>>()?;
+            let is_constant = side.iter().all(|&field| graph.constant(field).is_some());
+            (is_constant || self.whole_of(&side, width).is_some()).then_some(side)
+        };
+        let [a, b] = [side(1)?, side(2)?].map(|side| self.join_fields(&side, width));
+        Some(self.choose(condition, a, b))
+    }
+
+    /// Picks the bytes from the dwords that they were taken from, two dwords at a time.
+    fn join_bytes(&mut self, fields: &[Id]) -> Id {
+        let graph = &self.build.graph;
+        let place_of = |&field: &Id| {
+            let shifted = graph.operands_if(field, IrOp::Lshr, I32);
+            match shifted.map(|[whole, amount, ..]| (whole, graph.constant(amount))) {
+                Some((whole, Some(bits @ (8 | 16 | 24)))) => (whole, bits as u32 / 8),
+                _ => (field, 0),
+            }
+        };
+        let mut bytes: SmallVec<[(Id, u32); 4]> = fields.iter().map(place_of).collect();
+        if let Some(joined) = self.pick_bytes(&bytes) {
+            return joined;
+        }
+        for half in bytes.chunks_mut(2).filter(|half| half.len() == 2 && half[0].0 != half[1].0) {
+            // With the neighbouring bytes too, a transposition needs each such dword twice.
+            let (first, second, odd) = (half[0], half[1], half[0].1 % 2);
+            let beside = |(dword, byte): (Id, u32)| (dword, byte ^ 1);
+            let mut wanted = [first, second, beside(first), beside(second)];
+            wanted.rotate_left(2 * odd as usize);
+            let mixed = self.pick_bytes(&wanted).expect("they come from two dwords");
+            (half[0], half[1]) = ((mixed, 2 * odd), (mixed, 2 * odd + 1));
+        }
+        self.pick_bytes(&bytes).expect("each half now comes from one dword")
+    }
+
+    /// Each byte is a dword and a place in it. `None` if there are more than two dwords.
+    fn pick_bytes(&mut self, bytes: &[(Id, u32)]) -> Option<Id> {
+        let low = bytes[0].0;
+        let high = bytes.iter().map(|byte| byte.0).find(|&dword| dword != low).unwrap_or(low);
+        let mut selector = 0;
+        for &(dword, place) in bytes.iter().rev() {
+            let side = [low, high].iter().position(|&it| it == dword)?;
+            selector = selector << 8 | (4 * side as u32 + place);
+        }
+        let selector = self.build.dword(selector);
+        Some(self.op(IrOp::PermuteBytes, ValueType::Void, [high, low, selector]))
     }
 
     /// The dword that these fields were taken from, if they are all in their places.
@@ -133,63 +195,5 @@ impl Lowerer<'_> {
                 self.field_of(dwords[(lane * width / 32) as usize], lane * width % 32, width)
             })
             .collect())
-    }
-
-    /// In registers, 16-bit lanes go in pairs, and every other member is on its own.
-    fn is_paired(&self, ty: Type) -> bool {
-        self.module.types.bits(self.module.types.scalar(ty)) == 16
-    }
-
-    /// Adds a dword or a mask for each register that a value takes.
-    pub(super) fn register_sizes(&self, ty: Type, sizes: &mut Vec<Size>) -> Result<()> {
-        for (piece, _) in self.pieces(ty)? {
-            let (size, count) = match self.member_size(piece)? {
-                Size::Mask => (Size::Mask, self.lanes(piece)),
-                _ if self.is_paired(piece) => (Size::DWORD, self.lanes(piece).div_ceil(2)),
-                Size::Dwords(dwords) => (Size::DWORD, self.lanes(piece) * usize::from(dwords)),
-            };
-            sizes.extend(std::iter::repeat_n(size, count));
-        }
-        Ok(())
-    }
-
-    pub(super) fn put_in_registers(
-        &mut self,
-        ty: Type,
-        mut members: &[Id],
-        registers: &mut Vec<Id>,
-    ) -> Result<()> {
-        for (piece, _) in self.pieces(ty)? {
-            let lanes;
-            (lanes, members) = members.split_at(self.lanes(piece));
-            match self.member_size(piece)? {
-                Size::Mask => registers.extend(lanes),
-                _ if self.is_paired(piece) => registers.extend(self.pack(piece, lanes)?),
-                _ => registers.extend(lanes.iter().flat_map(|&lane| self.build.dwords(lane))),
-            }
-        }
-        Ok(())
-    }
-
-    pub(super) fn out_of_registers(
-        &mut self,
-        ty: Type,
-        registers: &mut impl Iterator<Item = Id>,
-    ) -> Result<Members> {
-        let mut members = Members::new();
-        for (piece, _) in self.pieces(ty)? {
-            let mut take = |count: usize| -> Members { registers.by_ref().take(count).collect() };
-            let lanes = self.lanes(piece);
-            match self.member_size(piece)? {
-                Size::Mask => members.extend(take(lanes)),
-                _ if self.is_paired(piece) => {
-                    members.extend(self.unpack(piece, &take(lanes.div_ceil(2)))?)
-                }
-                Size::Dwords(dwords) => {
-                    members.extend((0..lanes).map(|_| self.build.tuple(&take(dwords.into()))))
-                }
-            }
-        }
-        Ok(members)
     }
 }

@@ -5,6 +5,7 @@ use gfxc_mc::Reg;
 use gfxc_targets::{Arrival, EntryValue, Target};
 
 use super::Lowerer;
+use super::registers::Sharing;
 use crate::graph::{Id, Size};
 
 /// Where one dword is passed.
@@ -88,7 +89,7 @@ impl Lowerer<'_> {
             return Ok(Passing::Copy { offset: offset as u32, bytes });
         }
         let mut sizes = Vec::new();
-        self.register_sizes(ty, &mut sizes)?;
+        self.register_sizes(ty, Sharing::Halves, &mut sizes)?;
         let in_sgprs = attributes.flags.contains(ParamFlags::INREG);
         Ok(Passing::Dwords(
             sizes.into_iter().map(|size| (convention.next_slot(in_sgprs), size)).collect(),
@@ -98,7 +99,7 @@ impl Lowerer<'_> {
     /// The sizes of a result's registers, or `None` if it goes to memory through a first argument.
     pub(super) fn result_sizes(&self, ty: Type) -> Result<Option<Vec<Size>>> {
         let mut sizes = Vec::new();
-        self.register_sizes(ty, &mut sizes)?;
+        self.register_sizes(ty, Sharing::Halves, &mut sizes)?;
         Ok((sizes.len() <= self.properties.target.facts().argument_vgprs as usize).then_some(sizes))
     }
 
@@ -110,7 +111,7 @@ impl Lowerer<'_> {
         flags: ParamFlags,
     ) -> Result<Vec<Id>> {
         let mut registers = Vec::new();
-        self.put_in_registers(ty, members, &mut registers)?;
+        self.put_in_registers(ty, Sharing::Halves, members, &mut registers)?;
         let extends = flags.intersects(ParamFlags::SIGNEXT | ParamFlags::ZEROEXT)
             && self.module.types.is_int(ty);
         // Only the highest dword of an integer has room to extend into.

@@ -11,6 +11,7 @@ use gfxc_targets::{Arrival, EntryValue};
 
 use super::Lowerer;
 use super::convention::{Convention, Passing, Slot};
+use super::registers::Sharing;
 use super::values::Members;
 use crate::call_graph::Usage;
 use crate::graph::{Call, Id, Opaque};
@@ -94,7 +95,7 @@ impl Lowerer<'_> {
             let register = self.build.extract(call, index);
             registers.push(self.resize(register, 32, size.bits(), false));
         }
-        self.out_of_registers(result, &mut registers.into_iter())
+        self.out_of_registers(result, Sharing::Halves, &mut registers.into_iter())
     }
 
     fn check_callee(&self, name: Symbol) -> Result<()> {

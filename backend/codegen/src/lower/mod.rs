@@ -25,6 +25,7 @@ mod memory_calls;
 mod miscellany;
 mod ranges;
 mod reductions;
+mod registers;
 mod signature;
 mod stack;
 mod transfers;
@@ -39,6 +40,7 @@ use gfxc_targets::select::{IrOp, ValueType};
 use rustc_hash::FxHashMap;
 
 pub use self::atomics::{atomic_support, has_atomic};
+use self::registers::Sharing;
 use self::values::{Members, Stored};
 use self::waterfall::Waterfalls;
 use crate::call_graph::{Usage, Usages};
@@ -189,12 +191,13 @@ impl Lowerer<'_> {
         let mut sizes = Vec::new();
         for &phi in phis {
             self.build.origin = function[phi].offset;
-            self.register_sizes(function[phi].ty, &mut sizes)?;
+            self.register_sizes(function[phi].ty, Sharing::HalvesAndBytes, &mut sizes)?;
         }
         let mut parameters =
             self.build.start_block(function.shape.parent[block.index()], &sizes).into_iter();
         for &phi in phis {
-            let members = self.out_of_registers(function[phi].ty, &mut parameters)?;
+            let members =
+                self.out_of_registers(function[phi].ty, Sharing::HalvesAndBytes, &mut parameters)?;
             self.define(phi, &members);
             if let [parameter] = members[..] {
                 self.note_counter(block, phi, parameter);
@@ -269,7 +272,12 @@ impl Lowerer<'_> {
         let mut arguments = Vec::new();
         for &phi in self.function.phis(target) {
             let members = self.value(self.incoming[&(phi, from)])?;
-            self.put_in_registers(self.function[phi].ty, &members, &mut arguments)?;
+            self.put_in_registers(
+                self.function[phi].ty,
+                Sharing::HalvesAndBytes,
+                &members,
+                &mut arguments,
+            )?;
         }
         self.build.end_block(Exit::Jump(target), arguments);
         Ok(())

@@ -8,6 +8,7 @@ use smallvec::smallvec;
 
 use super::Lowerer;
 use super::convention::{Convention, Passing, Slot};
+use super::registers::Sharing;
 use super::values::Members;
 use crate::graph::{Exit, Id, Input, Size};
 
@@ -34,7 +35,7 @@ impl Lowerer<'_> {
                         let dword = self.receive(slot)?;
                         registers.push(self.resize(dword, 32, size.bits(), false));
                     }
-                    self.out_of_registers(param.ty, &mut registers.into_iter())?
+                    self.out_of_registers(param.ty, Sharing::Halves, &mut registers.into_iter())?
                 }
             };
             self.define(InstId::new(index), &members);

@@ -89,7 +89,9 @@ impl Selector<'_> {
         self.check_named_registers(first);
         self.out.push(Action::Assembly(index), first, assembly.has_effects);
         // A divergent input may have been read from the first lane.
-        self.copies.clear();
+        if inputs.iter().any(|input| bank_of(input.1) == Bank::Scalar) || in_m0.is_some() {
+            self.copies.clear();
+        }
         self.join(results.into_iter()).into()
     }
 

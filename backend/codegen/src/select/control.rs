@@ -47,13 +47,11 @@ fn body_of(block: Block) -> u32 {
 impl Selector<'_> {
     pub(super) fn blocks(&mut self) {
         let plan = self.plan();
-        for (index, body) in self.graph.blocks.iter().enumerate() {
-            if !self.stops[index].bypassed {
-                self.copies.clear();
-                self.enter(&plan, Block::new(index));
-                body.nodes.iter().for_each(|&id| self.node(id));
-                self.exit(&plan, Block::new(index));
-            }
+        for block in self.order() {
+            self.copies.clear();
+            self.enter(&plan, block);
+            self.graph[block].nodes.iter().for_each(|&id| self.node(id));
+            self.exit(&plan, block);
         }
         for block in &mut self.out.blocks {
             let labels = match &mut block.exit {
@@ -65,6 +63,31 @@ impl Selector<'_> {
                 *label = self.labels[*label as usize];
             }
         }
+    }
+
+    /// A merge takes its registers from the first edge into it. That had better be one on which
+    /// the values are computed, so an empty edge of a plain branch comes last.
+    fn order(&self) -> Vec<Block> {
+        let place = |block: Block| {
+            let (body, stop) = (&self.graph[block], self.stops[block.index()]);
+            match (body.exit, &self.shape.predecessors[block]) {
+                (Exit::Jump(merge), &[from])
+                    if body.nodes.is_empty()
+                        && self.stops[from.index()].next.is_none()
+                        && stop.next == Some(merge)
+                        && merge > block
+                        && !stop.is_join
+                        && !self.stops[merge.index()].is_join =>
+                {
+                    2 * merge.0 - 1
+                }
+                _ => 2 * block.0,
+            }
+        };
+        let blocks = (0..self.graph.blocks.len()).map(Block::new);
+        let mut order: Vec<_> = blocks.filter(|it| !self.stops[it.index()].bypassed).collect();
+        order.sort_by_key(|&block| place(block));
+        order
     }
 
     fn plan(&mut self) -> Plan {

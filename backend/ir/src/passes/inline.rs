@@ -12,7 +12,7 @@ use crate::*;
 /// A function of up to this many instructions and operands costs less than a call to it.
 const SMALL_SIZE: u64 = 256;
 /// Instructions and operands that the extra copies of a larger function may add up to.
-const GROWTH_BUDGET: u64 = 40_000;
+const GROWTH_BUDGET: u64 = 2_000;
 
 /// Which calls to defined functions are inlined. Never those to a recursive function, or to one that
 /// grows its stack.

@@ -1,5 +1,7 @@
-//! Lowers each `switch` to a balanced tree of two-way branches over ranges of cases.
+//! Lowers each `switch` to a balanced tree of two-way branches over ranges of cases. A test is
+//! left out where those before it, or a default that is `unreachable`, leave only one answer.
 
+use super::simplify;
 use crate::edit::Builder;
 use crate::*;
 
@@ -29,14 +31,20 @@ pub fn lower(module: &mut Module, function: &mut Function) {
             function.make_jump(id, default.block());
             continue;
         }
-        function[block].pop();
+        let bits = module.types.bits(function.type_of(&module.constants, value));
+        let is_unreachable = |block: Block| function[function[block][0]].op == Op::Unreachable;
+        let default = Some(default.block()).filter(|&block| !is_unreachable(block));
         let mut builder = Builder::new(module, function);
         builder.offset = builder.function[id].offset;
-        Lowering { builder, value, default: default.block() }.tree(block, &ranges);
+        let root =
+            Lowering { builder, value, default }.tree(&ranges, [0, u128::MAX >> (128 - bits)]);
+        function.make_jump(id, root);
         origin.resize(function.blocks.len(), block);
     }
     if changed {
         function.reconnect_phis(|block| origin[block.index()]);
+        // A default may now be out of reach.
+        simplify::run(module, function);
     }
 }
 
@@ -60,48 +68,54 @@ fn ranges(module: &Module, cases: &[Value], default: Value) -> Vec<Cases> {
 struct Lowering<'a> {
     builder: Builder<'a>,
     value: Value,
-    default: Block,
+    /// `None` if some case must match.
+    default: Option<Block>,
 }
 
 impl Lowering<'_> {
-    /// Ends `block` with the tests for `ranges`. The recursion halves them.
-    fn tree(&mut self, block: Block, ranges: &[Cases]) {
-        if ranges.len() > LONGEST_CHAIN {
-            let (low, high) = ranges.split_at(ranges.len() / 2);
-            let (low_block, high_block) =
-                (self.builder.function.add_block(), self.builder.function.add_block());
-            let is_low = self.compare(IntPredicate::Ult, self.value, high[0].low);
-            self.branch(block, is_low, low_block, high_block);
-            self.tree(low_block, low);
-            self.tree(high_block, high);
-        } else if let [cases] = ranges {
-            self.test(block, cases, self.default);
-        } else {
-            let next = self.builder.function.add_block();
-            self.test(block, &ranges[0], next);
-            self.tree(next, &ranges[1..]);
+    /// The block that finds the target for a value from `least` to `most`. The recursion halves
+    /// the ranges.
+    fn tree(&mut self, ranges: &[Cases], [least, most]: [u128; 2]) -> Block {
+        let first = &ranges[0];
+        let is_certain = self.default.is_none() || (first.low, first.high) == (least, most);
+        let (condition, if_true, if_false);
+        match (ranges, self.default) {
+            ([_], _) if is_certain => return first.target,
+            ([_], Some(default)) => {
+                (if_true, if_false) = (first.target, default);
+                condition = self.is_among(first);
+            }
+            _ if ranges.len() <= LONGEST_CHAIN => {
+                let least = if first.low == least { first.high + 1 } else { least };
+                (if_true, if_false) = (first.target, self.tree(&ranges[1..], [least, most]));
+                condition = self.is_among(first);
+            }
+            _ => {
+                let (low, high) = ranges.split_at(ranges.len() / 2);
+                let middle = high[0].low;
+                if_true = self.tree(low, [least, middle - 1]);
+                if_false = self.tree(high, [middle, most]);
+                condition = self.compare(IntPredicate::Ult, self.value, middle);
+            }
         }
+        let block = self.builder.function.add_block();
+        self.builder.emit(Op::Branch, Type::VOID, &[condition, if_true.into(), if_false.into()]);
+        self.builder.function[block].append(&mut self.builder.insts);
+        block
     }
 
-    fn test(&mut self, block: Block, cases: &Cases, otherwise: Block) {
-        let matches = if cases.low == cases.high {
-            self.compare(IntPredicate::Eq, self.value, cases.low)
-        } else {
-            let ty = self.builder.type_of(self.value);
-            let low = self.builder.module.int(ty, cases.low);
-            let distance = self.builder.emit(Op::Binary(BinaryOp::Sub), ty, &[self.value, low]);
-            self.compare(IntPredicate::Ule, distance, cases.high - cases.low)
-        };
-        self.branch(block, matches, cases.target, otherwise);
+    fn is_among(&mut self, cases: &Cases) -> Value {
+        if cases.low == cases.high {
+            return self.compare(IntPredicate::Eq, self.value, cases.low);
+        }
+        let ty = self.builder.type_of(self.value);
+        let low = self.builder.module.int(ty, cases.low);
+        let distance = self.builder.emit(Op::Binary(BinaryOp::Sub), ty, &[self.value, low]);
+        self.compare(IntPredicate::Ule, distance, cases.high - cases.low)
     }
 
     fn compare(&mut self, predicate: IntPredicate, left: Value, right: u128) -> Value {
         let right = self.builder.module.int(self.builder.type_of(left), right);
         self.builder.emit(Op::ICmp(predicate), Type::I1, &[left, right])
-    }
-
-    fn branch(&mut self, block: Block, condition: Value, if_true: Block, if_false: Block) {
-        self.builder.emit(Op::Branch, Type::VOID, &[condition, if_true.into(), if_false.into()]);
-        self.builder.function[block].append(&mut self.builder.insts);
     }
 }

@@ -51,7 +51,7 @@ struct Counted {
     first: u32,
     step: u32,
     trips: u32,
-    /// How many trips become one. It divides `trips`.
+    /// How many trips become one. Those that are left over follow the loop.
     copies: u32,
 }
 
@@ -111,14 +111,16 @@ impl Counted {
         let size = size.max((function[header].len() + function[body].len()) as u32 / 4);
         let copies = match trips.saturating_mul(size) {
             ..=WHOLE_SIZE => trips,
-            _ => (2..=MOST_COPIES.min(PART_SIZE / size))
-                .rfind(|&it| trips.is_multiple_of(it))
-                .unwrap_or(1),
+            _ => {
+                let most = (PART_SIZE / size).clamp(1, MOST_COPIES).min(trips);
+                (most.div_ceil(2)..=most).rfind(|&it| trips.is_multiple_of(it)).unwrap_or(most)
+            }
         };
         Some(Counted { header, body, exit: exit.block(), counter, first, step, trips, copies })
     }
 
-    /// The header becomes the whole loop, and the body runs the header's instructions one last time.
+    /// The header becomes the whole loop. The body runs the trips that are left over, and then the
+    /// header's instructions one last time.
     /// `copies` holds, by instruction, its value in the latest trip.
     fn unroll(
         &self,
@@ -148,8 +150,8 @@ impl Counted {
         let new_phis = builder.insts.clone();
         let place = phis.iter().position(|&phi| phi == counter).expect("the counter is a phi");
         let base = carried[place];
-        for copy in 1..=self.copies {
-            phis.iter().zip(&carried).for_each(|(phi, &value)| copies[phi.index()] = Some(value));
+        let mut run_trip = |builder: &mut Builder, carried: &[Value]| -> Vec<Value> {
+            phis.iter().zip(carried).for_each(|(phi, &value)| copies[phi.index()] = Some(value));
             let latest = |copies: &[Option<Value>], value: Value| {
                 value.as_inst().and_then(|id| *copies.get(id.index())?).unwrap_or(value)
             };
@@ -160,10 +162,11 @@ impl Counted {
                 builder.insts.push(made);
                 copies[id.index()] = Some(made.into());
             }
-            carried = phis
-                .iter()
-                .map(|&phi| latest(copies, incoming(builder.function, phi, body, true)))
-                .collect();
+            let next = |&phi: &InstId| latest(copies, incoming(builder.function, phi, body, true));
+            phis.iter().map(next).collect()
+        };
+        for copy in 1..=self.copies {
+            carried = run_trip(builder, &carried);
             let distance = copy * self.step;
             carried[place] = if stays_a_loop {
                 let distance = builder.index(distance.into());
@@ -177,9 +180,12 @@ impl Counted {
                 builder.index((self.first + distance).into())
             };
         }
-        phis.iter().chain(&tests).chain(&work).for_each(|id| copies[id.index()] = None);
 
-        let end = builder.index((self.first + self.trips * self.step).into());
+        let looped = self.trips - self.trips % self.copies;
+        let count_after = |builder: &mut Builder, trips: u32| {
+            builder.index((self.first + trips * self.step).into())
+        };
+        let end = count_after(builder, looped);
         if stays_a_loop {
             let again = builder.emit(Op::ICmp(IntPredicate::Ult), Type::I1, &[carried[place], end]);
             builder.emit(Op::Branch, Type::VOID, &[again, header.into(), body.into()]);
@@ -190,10 +196,18 @@ impl Counted {
         for ((&phi, start), &next) in new_phis.iter().zip(starts).zip(&carried) {
             function.set_operands(phi, &[start, preheader.into(), next, header.into()]);
         }
+        function[header] = std::mem::take(&mut builder.insts);
+
         carried[place] = end;
+        for trips in looped..self.trips {
+            carried = run_trip(builder, &carried);
+            carried[place] = count_after(builder, trips + 1);
+        }
+        phis.iter().chain(&tests).chain(&work).for_each(|id| copies[id.index()] = None);
         phis.iter().zip(carried).for_each(|(&phi, last)| replacements.insert(phi, last));
-        (function[header], function[body]) = (std::mem::take(&mut builder.insts), tests);
-        function.append_jump(body, self.exit, builder.offset);
+        builder.insts.append(&mut tests);
+        builder.function[body] = std::mem::take(&mut builder.insts);
+        builder.function.append_jump(body, self.exit, builder.offset);
     }
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Nodes keep their order, except that one which would take more registers than it frees is put off
 //! until something needs it. A load whose result outlives the next fence was started early on
-//! purpose, and stays.
+//! purpose, and usually stays.
 
 use gfxc_ir::Block;
 
@@ -16,6 +16,13 @@ const DEEPEST: u8 = 6;
 /// How many scalar registers are worth one vector register.
 const VECTOR_WORTH: u32 = 4;
 
+/// What becomes of a load whose result outlives the next fence.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Prefetches {
+    Stay,
+    Wait,
+}
+
 /// A node that is not placed yet.
 #[derive(Clone, Copy, Default)]
 struct Delay {
@@ -27,6 +34,7 @@ struct Delay {
 
 pub struct Thrifty<'a> {
     cells: &'a Cells,
+    prefetches: Prefetches,
     /// By node: the vector registers that are held just after it.
     pub pressure: Vec<u16>,
     /// By node.
@@ -45,9 +53,10 @@ pub struct Thrifty<'a> {
 }
 
 impl<'a> Thrifty<'a> {
-    pub fn new(nodes: usize, cells: &'a Cells) -> Thrifty<'a> {
+    pub fn new(nodes: usize, cells: &'a Cells, prefetches: Prefetches) -> Thrifty<'a> {
         Thrifty {
             cells,
+            prefetches,
             pressure: vec![0; nodes],
             delays: vec![Delay::default(); nodes],
             reads: vec![0; cells.all.len()],
@@ -85,10 +94,11 @@ impl<'a> Thrifty<'a> {
                 Tie::Load(memories) => {
                     let next_fence = fences.peek().copied().unwrap_or(u32::MAX);
                     memories.indices().for_each(|index| self.delayed_loads[index].push(id));
-                    cells.of_node(id).iter().all(|&cell| {
-                        cells.all[cell as usize].ends_in(block)
-                            && self.last_read[cell as usize] < next_fence
-                    })
+                    self.prefetches == Prefetches::Wait
+                        || cells.of_node(id).iter().all(|&cell| {
+                            cells.all[cell as usize].ends_in(block)
+                                && self.last_read[cell as usize] < next_fence
+                        })
                 }
                 Tie::Store(memories) => self.place_loads(graph, memories),
                 Tie::Fence => self.place_loads(graph, Memories::ALL),
