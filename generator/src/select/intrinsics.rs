@@ -115,6 +115,9 @@ impl Selection<'_> {
         let all = || self.intrinsics.iter();
         let variants: Vec<_> = all().map(|it| variant(it.record)).collect();
         let names: Vec<_> = all().map(|it| it.name).collect();
+        let mut sorted: Vec<_> = names.iter().zip(&variants).collect();
+        sorted.sort_by_key(|&(name, _)| (name.len(), name));
+        let sorted = sorted.into_iter().map(|(_, variant)| variant);
         let (examples, purity) = (all().map(|it| &it.example), all().map(|it| it.is_pure));
         let lowered =
             all().filter(|it| it.lowering.to_string() != quote!(Lowering::ByName).to_string());
@@ -152,7 +155,9 @@ impl Selection<'_> {
 
                 /// From its name without type suffixes.
                 pub fn named(name: &str) -> Option<Intrinsic> {
-                    match name { #(#names => Some(Intrinsic::#variants),)* _ => None }
+                    static SORTED: [Intrinsic; #count] = [#(Intrinsic::#sorted),*];
+                    let key = |it: &Intrinsic| (it.name().len(), it.name());
+                    Some(SORTED[SORTED.binary_search_by_key(&(name.len(), name), key).ok()?])
                 }
 
                 pub fn name(self) -> &'static str {

@@ -252,3 +252,141 @@ fn counted_loops_and_their_indices() {
         (ir, vec![table.clone(), vec![0; 4 * LANES]], vec![table, results])
     });
 }
+
+/// Bytes are shuffled, chosen between and carried round a loop.
+#[test]
+fn vectors_of_bytes() {
+    check_seeds(45, |rng| {
+        let count = [2, 3, 4, 7, 8, 16][rng.usize(..6)];
+        let ty = format!("<{count} x i8>");
+        let order: Vec<usize> = (0..count).map(|_| rng.usize(..2 * count)).collect();
+        let mask: Vec<String> = order.iter().map(|at| format!("i32 {at}")).collect();
+        let (mask, chooses_whole) = (mask.join(", "), rng.bool());
+        let other = if chooses_whole { "%old" } else { "%mixed" };
+        let ir = format!(
+            "define amdgpu_kernel void @k(ptr addrspace(1) %x, ptr addrspace(1) %y) {{
+             entry:
+               %id = call i32 @llvm.amdgcn.workitem.id.x()
+               %mine = getelementptr [16 x i8], ptr addrspace(1) %x, i32 %id
+               %theirs = getelementptr [16 x i8], ptr addrspace(1) %y, i32 %id
+               %start = load {ty}, ptr addrspace(1) %mine, align 16
+               %loaded = load {ty}, ptr addrspace(1) %theirs, align 16
+               br label %loop
+             loop:
+               %trip = phi i32 [ 0, %entry ], [ %next, %loop ]
+               %old = phi {ty} [ %start, %entry ], [ %new, %loop ]
+               %is_mine = icmp eq i32 %trip, %id
+               %input = select i1 %is_mine, {ty} splat (i8 7), {ty} %loaded
+               %mixed = shufflevector {ty} %old, {ty} %input, <{count} x i32> <{mask}>
+               %new = select i1 %is_mine, {ty} %input, {ty} {other}
+               %next = add i32 %trip, 1
+               %again = icmp ne i32 %next, 3
+               br i1 %again, label %loop, label %done
+             done:
+               store {ty} %new, ptr addrspace(1) %mine, align 16
+               store {ty} %mixed, ptr addrspace(1) %theirs, align 16
+               ret void
+             }}"
+        );
+        let before = [(); 2].map(|()| random_bytes(rng, 16 * LANES));
+        let [mut x, mut y] = before.clone();
+        for (lane, (x, y)) in x.chunks_mut(16).zip(y.chunks_mut(16)).enumerate() {
+            let (x, loaded) = (&mut x[..count], y[..count].to_vec());
+            for trip in 0..3 {
+                let input = if trip == lane { vec![7; count] } else { loaded.clone() };
+                let both = [&*x, &input].concat();
+                y.iter_mut().zip(&order).for_each(|(byte, &at)| *byte = both[at]);
+                if trip == lane {
+                    x.copy_from_slice(&input);
+                } else if !chooses_whole {
+                    x.copy_from_slice(&y[..count]);
+                }
+            }
+        }
+        (ir, before.into(), vec![x, y])
+    });
+}
+
+/// Cases are dense or sparse, reach the ends of their type, and may leave the default unreachable.
+#[test]
+fn switches() {
+    check_seeds(90, |rng| {
+        let (bits, density) = ([1, 2, 3, 5][rng.usize(..4)], rng.f32() * 1.5);
+        let targets: Vec<Option<u32>> =
+            (0..1 << bits).map(|_| (rng.f32() < density).then(|| rng.u32(..6))).collect();
+        let has_default = rng.bool() || targets.iter().all(Option::is_none);
+        let case = |(value, target): (usize, &Option<u32>)| {
+            target.map(|target| format!("i{bits} {value}, label %case{target} "))
+        };
+        let cases: String = targets.iter().enumerate().filter_map(case).collect();
+        let blocks: String = (0..6).map(|it| format!("case{it}: br label %done\n")).collect();
+        let results: Vec<_> = (0..6).map(|it| format!("[ {it}, %case{it} ]")).collect();
+        let [default, from_default] =
+            if has_default { ["br label %done", ", [ 9, %default ]"] } else { ["unreachable", ""] };
+        let ir = format!(
+            "define amdgpu_kernel void @k(ptr addrspace(1) %data) {{
+               %id = call i32 @llvm.amdgcn.workitem.id.x()
+               %mine = getelementptr i8, ptr addrspace(1) %data, i32 %id
+               %byte = load i8, ptr addrspace(1) %mine
+               %value = trunc i8 %byte to i{bits}
+               switch i{bits} %value, label %default [ {cases} ]
+             {blocks}
+             default: {default}
+             done:
+               %result = phi i8 {}{from_default}
+               store i8 %result, ptr addrspace(1) %mine
+               ret void
+             }}",
+            results.join(", ")
+        );
+        let is_defined = |value: &usize| has_default || targets[*value].is_some();
+        let values = std::iter::repeat_with(|| rng.usize(..targets.len())).filter(is_defined);
+        let values: Vec<u8> = values.take(LANES).map(|it| it as u8).collect();
+        let results =
+            values.iter().map(|&it| targets[usize::from(it)].unwrap_or(9) as u8).collect();
+        (ir, vec![values], vec![results])
+    });
+}
+
+/// More swizzled addresses cross a loop than there are registers for.
+#[test]
+fn cheap_values_are_computed_again_sooner_than_spilled() {
+    const VALUES: u32 = 100;
+    let (mut before, mut inside) = (String::new(), String::new());
+    for at in 1..=VALUES {
+        before += &format!("%v{at} = xor i32 %seed, {}\n", 65 * at);
+        inside += &format!("%p{at} = mul i32 %s{}, 3\n%s{at} = sub i32 %p{at}, %v{at}\n", at - 1);
+    }
+    let ir = format!(
+        "define amdgpu_kernel void @k(ptr addrspace(1) %data) \"amdgpu-waves-per-eu\"=\"8\" {{
+         entry:
+           %id = call i32 @llvm.amdgcn.workitem.id.x()
+           %mine = getelementptr i32, ptr addrspace(1) %data, i32 %id
+           %seed = load i32, ptr addrspace(1) %mine
+           {before}
+           br label %loop
+         loop:
+           %trip = phi i32 [ 0, %entry ], [ %next, %loop ]
+           %s0 = phi i32 [ 1, %entry ], [ %s{VALUES}, %loop ]
+           {inside}
+           %next = add i32 %trip, 1
+           %again = icmp ule i32 %next, %id
+           br i1 %again, label %loop, label %done
+         done:
+           store i32 %s{VALUES}, ptr addrspace(1) %mine
+           ret void
+         }}"
+    );
+    let options = gfxc::Options::new().processor("gfx942").emit(gfxc::Emit::Assembly);
+    let text = String::from_utf8(gfxc::compile(&ir, &options).unwrap()).unwrap();
+    assert!(text.contains(".vgpr_spill_count: 0"), "{text}");
+    check_seeds(6, |rng| {
+        let seeds = random_bytes(rng, 4 * LANES);
+        let result = |(lane, seed): (usize, u32)| {
+            let values = (0..=lane).flat_map(|_| 1..=VALUES).map(|at| seed ^ (65 * at));
+            values.fold(1u32, |sum, value| sum.wrapping_mul(3).wrapping_sub(value)).to_le_bytes()
+        };
+        let results = dwords(&seeds).into_iter().enumerate().flat_map(result).collect();
+        (ir.clone(), vec![seeds], vec![results])
+    });
+}

@@ -179,7 +179,7 @@ fn switches_become_tests_of_ranges() {
            switch i8 %x, label %other [ i8 4, label %run  i8 -1, label %one  i8 3, label %run  i8 9, label %other ]
            run: ret i32 1
            one: ret i32 2
-           other: unreachable }",
+           other: ret i32 0 }",
         "b0: %1 = sub i8 %0, 3
              %2 = icmp ule i8 %1, 1
              br i1 %2, label %b1, label %b2
@@ -188,8 +188,25 @@ fn switches_become_tests_of_ranges() {
              br i1 %3, label %b3, label %b4
          b3: br label %b5
          b4: br label %b5
-         b5: %4 = phi i32 [ 2, %b3 ], [ 1, %b1 ], [ poison, %b4 ]
+         b5: %4 = phi i32 [ 2, %b3 ], [ 1, %b1 ], [ 0, %b4 ]
              ret i32 %4",
+    );
+}
+
+#[test]
+fn an_unreachable_default_needs_no_test() {
+    assert_body(
+        "define i32 @f(i8 %x) {
+           switch i8 %x, label %other [ i8 4, label %four  i8 9, label %nine ]
+           four: ret i32 1
+           nine: ret i32 2
+           other: unreachable }",
+        "b0: %1 = icmp eq i8 %0, 4
+             br i1 %1, label %b1, label %b2
+         b1: br label %b3
+         b2: br label %b3
+         b3: %2 = phi i32 [ 2, %b2 ], [ 1, %b1 ]
+             ret i32 %2",
     );
 }
 
