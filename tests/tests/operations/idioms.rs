@@ -27,6 +27,11 @@ impl Expression {
                     stack.push(word.into());
                     continue;
                 }
+                "select" => {
+                    let [b, a, test] = [(); 3].map(|()| stack.pop().unwrap());
+                    ir += &format!("%t{step} = icmp ne {ty} {test}, 0\n");
+                    format!("select i1 %t{step}, {ty} {a}, {ty} {b}")
+                }
                 "sext" | "zext" => {
                     ir += &format!("%n{step} = trunc {ty} {} to i32\n", stack.pop().unwrap());
                     format!("{word} i32 %n{step} to {ty}")
@@ -67,6 +72,10 @@ impl Expression {
         for &word in &self.words {
             let value = match word {
                 "a" | "b" | "c" => row[usize::from(word.as_bytes()[0] - b'a')],
+                "select" => {
+                    let [b, a, test] = [(); 3].map(|()| stack.pop().unwrap());
+                    if test != 0 { a } else { b }
+                }
                 "sext" => stack.pop().unwrap() as i32 as u64,
                 "zext" => u64::from(stack.pop().unwrap() as u32),
                 _ if word.parse::<i64>().is_ok() => word.parse::<i64>().unwrap() as u64,
@@ -135,9 +144,15 @@ fn simplifications() {
          a 65535 and 16 shl, a 32767 and 16 shl, a -256 and 8 lshr, a -512 and 8 lshr,
          a 3 ashr 4 ashr, a 9 ashr 31 ashr, a 1 lshr b 1 lshr slt, a 1 lshr b sle, a 6 and 7 ult,
          a 6 and 6 ult, a 6 and 6 ule, a 240 and b 15 and add 255 and, a 12 and b 12 and mul 240 and,
-         a 65535 and b pack, a b 65535 and pack, 0 b pack",
+         a 65535 and b pack, a b 65535 and pack, 0 b pack, a 0 ult, a b eq c mul, c a b ult mul,
+         a b slt a b select, a b slt b a select, a b ult a b select, a b ult b a select,
+         a b slt a c select, a 6 slt 6 a select",
     );
-    check(I64, "a zext 7 ult, a zext 6 eq, a zext 4294967302 ne, a -1 mul");
+    check(
+        I64,
+        "a zext 7 ult, a zext 6 eq, a zext 4294967302 ne, a -1 mul, a 0 ult, a zext b 1 or udiv,
+         a zext b 1 or urem, a zext b 32 shl 4294967296 or udiv",
+    );
 }
 
 #[test]

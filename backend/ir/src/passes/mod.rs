@@ -92,7 +92,9 @@ fn promote_variables(module: &mut Module, intrinsics: &Intrinsics) -> Result<()>
         if tidy::run(module, function, intrinsics, &with_expressions) {
             simplify::run(module, function);
         }
-        switches::lower(module, function);
+        if switches::lower(module, function) {
+            simplify::run(module, function);
+        }
         atomics::upgrade(module, function);
         allocas::hoist(module, function, intrinsics)?;
         promote::run(module, function, intrinsics)

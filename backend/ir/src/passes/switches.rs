@@ -1,7 +1,6 @@
 //! Lowers each `switch` to a balanced tree of two-way branches over ranges of cases. A test is
 //! left out where those before it, or a default that is `unreachable`, leave only one answer.
 
-use super::simplify;
 use crate::edit::Builder;
 use crate::*;
 
@@ -15,7 +14,8 @@ struct Cases {
     target: Block,
 }
 
-pub fn lower(module: &mut Module, function: &mut Function) {
+/// Says whether there was any. A default that no value reaches is left for `simplify` to drop.
+pub fn lower(module: &mut Module, function: &mut Function) -> bool {
     let mut origin: Vec<Block> = function.block_ids().collect();
     let mut changed = false;
     for block in function.block_ids() {
@@ -43,9 +43,8 @@ pub fn lower(module: &mut Module, function: &mut Function) {
     }
     if changed {
         function.reconnect_phis(|block| origin[block.index()]);
-        // A default may now be out of reach.
-        simplify::run(module, function);
     }
+    changed
 }
 
 fn ranges(module: &Module, cases: &[Value], default: Value) -> Vec<Cases> {

@@ -188,7 +188,7 @@ fn switches_become_tests_of_ranges() {
              br i1 %3, label %b3, label %b4
          b3: br label %b5
          b4: br label %b5
-         b5: %4 = phi i32 [ 2, %b3 ], [ 1, %b1 ], [ 0, %b4 ]
+         b5: %4 = phi i32 [ 1, %b1 ], [ 2, %b3 ], [ 0, %b4 ]
              ret i32 %4",
     );
 }
@@ -205,7 +205,7 @@ fn an_unreachable_default_needs_no_test() {
              br i1 %1, label %b1, label %b2
          b1: br label %b3
          b2: br label %b3
-         b3: %2 = phi i32 [ 2, %b2 ], [ 1, %b1 ]
+         b3: %2 = phi i32 [ 1, %b1 ], [ 2, %b2 ]
              ret i32 %2",
     );
 }
