@@ -65,7 +65,8 @@ fn fold(inst: &mut Inst) {
 
 /// [`choose_form`], for an instruction that may name any VGPR.
 pub fn choose_paged_form(target: &Target, inst: &mut Inst) -> Result<(), Error> {
-    if inst.operands().iter().all(|operand| page_of(operand).unwrap_or(0) == 0) {
+    let is_paged = |operand: &Operand| page_of(operand).is_some_and(|page| page > 0);
+    if !target.has(Op::SSetVgprMsb) || !inst.operands().iter().any(is_paged) {
         return choose_form(target, inst);
     }
     let (original, mut folded) = (*inst, *inst);

@@ -150,8 +150,7 @@ pub fn allocate(
 impl Allocator<'_> {
     fn block(&mut self, index: u32, edge_blocks: &mut Vec<Block>) -> Result<Block, OutOfRegisters> {
         let block = &self.function.blocks[index as usize];
-        // Branches, waits and hints are still to come.
-        self.output.reserve(block.instructions.len() + block.instructions.len() / 2 + 3);
+        self.output.reserve_exact(block.instructions.len() + block.instructions.len() / 16 + 2);
         self.position = block.instructions.start;
         self.start_block(index);
         (block.instructions.start..block.steering).try_for_each(|at| self.instruction(at))?;

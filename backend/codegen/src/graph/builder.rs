@@ -93,7 +93,7 @@ impl Builder {
         let parameters = first..first + ids.len() as u32;
         self.graph.blocks.push(Body {
             parameters,
-            nodes: Vec::new(),
+            nodes: Vec::with_capacity(16),
             arguments: Vec::new(),
             exit: Exit::Return,
         });

@@ -90,6 +90,7 @@ enum Tie {
 }
 
 impl Graph {
+    #[inline]
     fn tie(&self, id: Id) -> Tie {
         match self[id].kind {
             Kind::Operation(op, _) if op.info().effect != Effect::Ordered => Tie::Free,

@@ -49,8 +49,9 @@ struct Hint {
 
 /// Empties `hints`, which are in order, into `insts`.
 fn insert(insts: &mut Vec<Inst>, hints: &mut Vec<Hint>) {
-    let Some(&filler) = insts.first() else { return };
+    let Some(&filler) = insts.first().filter(|_| !hints.is_empty()) else { return };
     let mut end = insts.len();
+    insts.reserve_exact(hints.len());
     insts.resize(end + hints.len(), filler);
     while let Some(Hint { position, op, number }) = hints.pop() {
         insts.copy_within(position..end, position + hints.len() + 1);

@@ -350,9 +350,7 @@ impl Flags {
     pub(crate) fn from_keyword(word: &[u8]) -> Option<Flags> {
         KEYWORD_FLAGS
             .iter()
-            .find(|(keyword, _)| {
-                keyword.as_bytes().first() == word.first() && keyword.as_bytes() == word
-            })
+            .find(|(keyword, _)| keyword.as_bytes() == word)
             .map(|&(_, flags)| flags)
     }
 }

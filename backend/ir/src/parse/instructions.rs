@@ -106,20 +106,27 @@ impl Parser<'_> {
     /// The keywords after an opcode. The verifier checks that they suit it.
     #[inline]
     pub(super) fn flags(&mut self) -> Flags {
-        let mut flags = Flags::empty();
-        loop {
-            // The commonest types and flags are told apart without a search.
-            flags |= match self.cursor.rest() {
-                [b'i', ..=b'9', ..] | [b'f', b'l', ..] | [b'<' | b'p' | b'%', ..] => return flags,
-                _ if self.cursor.eat_word("nsw") => Flags::NSW,
-                _ if self.cursor.eat_word("nuw") => Flags::NUW,
-                _ if self.cursor.eat_word("fast") => Flags::FAST,
-                _ => match self.cursor.keyword(Flags::from_keyword) {
-                    Some(flag) => flag,
-                    None => return flags,
-                },
-            };
+        // The commonest types are seen not to be flags without reading them twice.
+        match self.cursor.rest() {
+            [b'i', ..=b'9', ..] | [b'f', b'l', ..] | [b'<' | b'p', ..] => Flags::empty(),
+            _ => self.listed_flags(),
         }
+    }
+
+    /// Floating-point code repeats one long list, so the latest of those is remembered.
+    fn listed_flags(&mut self) -> Flags {
+        let (start, (spelling, known)) = (self.cursor.rest(), self.recent_flags);
+        let repeats = self.cursor.eat_text(spelling);
+        let (mut flags, mut count) = (if repeats { known } else { Flags::empty() }, 0);
+        while let Some(flag) = self.cursor.keyword(Flags::from_keyword) {
+            (flags, count) = (flags | flag, count + 1);
+        }
+        if count > 2 {
+            let spelling = &start[..start.len() - self.cursor.rest().len()];
+            self.recent_flags =
+                if spelling.ends_with(b" ") { (spelling, flags) } else { (b"", Flags::empty()) };
+        }
+        flags
     }
 
     /// As [`Types::shaped_like`], but bad input never makes a vector of aggregates.

@@ -59,6 +59,7 @@ struct Parser<'a> {
     body: body::Body<'a>,
     known_types: types::KnownTypes<'a>,
     recent_callees: [Option<(&'a [u8], Callee)>; 64],
+    recent_flags: (&'a [u8], Flags),
     groups: attributes::Groups,
     numbered_metadata: NameTable<'a, Md>,
     /// Nodes that were used and are not yet defined, and where.
@@ -77,6 +78,7 @@ impl<'a> Parser<'a> {
             body: body::Body::default(),
             known_types: types::KnownTypes::default(),
             recent_callees: [None; _],
+            recent_flags: (b"", Flags::empty()),
             groups: attributes::Groups::default(),
             numbered_metadata: NameTable::default(),
             undefined_metadata: FxHashMap::default(),

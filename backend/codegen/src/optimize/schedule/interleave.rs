@@ -17,6 +17,13 @@ const GAP: u32 = 3;
 const WINDOW: usize = 40;
 const UNPLACED: u32 = u32::MAX;
 
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Role {
+    VectorOperation,
+    Wall,
+    Other,
+}
+
 #[derive(Clone, Copy, Default)]
 struct State {
     /// The time from which its result can be used without a stall.
@@ -33,6 +40,8 @@ pub struct Interleaver<'a> {
     levels: &'a [Level],
     /// By node.
     states: Vec<State>,
+    /// By node.
+    roles: Vec<Role>,
     order: Vec<Id>,
     /// How many vector operations are placed.
     time: u32,
@@ -44,16 +53,19 @@ pub struct Interleaver<'a> {
 
 impl<'a> Interleaver<'a> {
     pub fn new(graph: &'a Graph, cells: &'a Cells, levels: &'a [Level]) -> Self {
-        let states = vec![State::default(); graph.nodes.len()];
-        let (order, time, loads, awaited, spare) = Default::default();
-        Interleaver { graph, cells, levels, states, order, time, loads, awaited, spare }
+        let (states, roles, order, time, loads, awaited, spare) = Default::default();
+        Interleaver { graph, cells, levels, states, roles, order, time, loads, awaited, spare }
     }
 
     /// `spare` is how many registers it may add.
     pub fn order(&mut self, block: Block, spare: u32) -> Vec<Id> {
         self.spare = spare;
         let nodes = &self.graph[block].nodes;
-        nodes.iter().for_each(|id| self.states[id.index()].ready = UNPLACED);
+        self.states.resize(self.graph.nodes.len(), State::default());
+        self.roles.resize(self.graph.nodes.len(), Role::Other);
+        for &id in nodes {
+            (self.states[id.index()].ready, self.roles[id.index()]) = (UNPLACED, self.role_of(id));
+        }
         self.order.reserve(nodes.len());
         for (position, &id) in nodes.iter().enumerate() {
             if self.states[id.index()].ready != UNPLACED {
@@ -69,11 +81,17 @@ impl<'a> Interleaver<'a> {
         std::mem::take(&mut self.order)
     }
 
+    fn role_of(&self, id: Id) -> Role {
+        let is_vector = self.levels[id.index()] != Level::Scalar && !self.cells.is_borrower(id);
+        match (self.graph.tie(id), self.graph[id].kind) {
+            (Tie::Wall, _) => Role::Wall,
+            (Tie::Free, Kind::Operation(..)) if is_vector => Role::VectorOperation,
+            _ => Role::Other,
+        }
+    }
+
     fn is_vector_operation(&self, id: Id) -> bool {
-        matches!(self.graph[id].kind, Kind::Operation(..))
-            && self.graph.tie(id) == Tie::Free
-            && self.levels[id.index()] != Level::Scalar
-            && !self.cells.is_borrower(id)
+        self.roles[id.index()] == Role::VectorOperation
     }
 
     /// The latest of the operands' states. A part of a placed value counts as placed.
@@ -95,10 +113,10 @@ impl<'a> Interleaver<'a> {
     fn fill_gap(&mut self, needs: State, ahead: &[Id]) {
         self.awaited = self.awaited.max(needs.load);
         for &id in ahead {
-            if self.time >= needs.ready || self.graph.tie(id) == Tie::Wall {
+            if self.time >= needs.ready || self.roles[id.index()] == Role::Wall {
                 return;
             }
-            if self.states[id.index()].ready != UNPLACED || !self.is_vector_operation(id) {
+            if !self.is_vector_operation(id) || self.states[id.index()].ready != UNPLACED {
                 continue;
             }
             let inputs = self.inputs_of(id);
