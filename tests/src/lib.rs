@@ -12,6 +12,7 @@ pub mod launch;
 pub mod opcodes;
 pub mod parallel;
 pub mod random;
+pub mod scopes;
 pub mod shared;
 pub mod simulate;
 pub mod small_floats;

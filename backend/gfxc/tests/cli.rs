@@ -291,7 +291,7 @@ fn check_fixes_in_place_and_accepts_what_gfxc_compiles() {
     assert_eq!(folder.text("check k.s --mcpu gfx900 --pedantic --fix -o -"), fixed);
     for processor in ["gfx942", "gfx1250"] {
         folder.succeed(&format!("compile k.ll --mcpu {processor} -o k.hsaco"));
-        assert_eq!(folder.text("check k.hsaco --format json"), "[]\n");
+        assert_eq!(folder.text("check k.hsaco --pedantic --format json"), "[]\n");
     }
 }
 

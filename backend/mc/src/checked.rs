@@ -53,7 +53,7 @@ impl Fit {
         let x = &self.first;
         match &self.second {
             None => Encoded::new(x, x.word(), x.literal),
-            Some(y) => Encoded::new(x, x.word() | y.word(), x.literal.or(y.literal)),
+            Some(y) => Encoded::of_pair(x, y),
         }
     }
 }

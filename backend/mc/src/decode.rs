@@ -21,6 +21,15 @@ pub fn decode(target: &Target, bytes: &[u8]) -> Result<(Packet, usize), Error> {
     decode_checked(target, bytes, |checked, size| (checked.packet, size))
 }
 
+/// The same, but appends the instruction, or both halves of a pair, to `insts`.
+pub fn decode_onto(target: &Target, bytes: &[u8], insts: &mut Vec<Inst>) -> Result<usize, Error> {
+    decode_checked(target, bytes, |Checked { packet, .. }, size| {
+        insts.push(packet.first);
+        insts.extend(&packet.second);
+        size
+    })
+}
+
 /// Lends the instruction and its size to `finish`, which can print or encode it at little cost.
 #[inline]
 pub(crate) fn decode_checked<T>(
@@ -28,13 +37,19 @@ pub(crate) fn decode_checked<T>(
     bytes: &[u8],
     mut finish: impl FnMut(&Checked, usize) -> T,
 ) -> Result<T, Error> {
-    let word = bytes.first_chunk().map_or_else(
-        || bytes.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte)),
-        |&whole| u128::from_le_bytes(whole),
-    );
+    let word = first_words(bytes);
     let mut outcome = None;
     decode_packet(target, bytes, word, &mut |checked, size| outcome = Some(finish(checked, size)))?;
     outcome.ok_or(Problem::Undecodable.into())
+}
+
+/// The first 16 bytes, or all of them and then zeros.
+#[inline]
+pub(crate) fn first_words(bytes: &[u8]) -> u128 {
+    match bytes.first_chunk() {
+        Some(&whole) => u128::from_le_bytes(whole),
+        None => bytes.iter().rev().fold(0, |word, &byte| word << 8 | u128::from(byte)),
+    }
 }
 
 type Finish<'f> = &'f mut dyn FnMut(&Checked, usize);
@@ -118,6 +133,12 @@ struct Reader<'a> {
 impl Reader<'_> {
     fn inst(&mut self, inst: &mut Inst, first: Option<&Inst>) -> Option<()> {
         for slot in self.layout.modifiers() {
+            // Most modifiers are left clear.
+            if self.fields[usize::from(slot.field)] == 0
+                && !self.layout.not_clear.contains(slot.modifier)
+            {
+                continue;
+            }
             inst.absorb(self.layout, slot, slot.read(&self.fields)?);
         }
         let (infos, slots) = (inst.op.info().operands(), self.layout.operands());
@@ -130,12 +151,20 @@ impl Reader<'_> {
         for (position, slot) in slots.iter().enumerate().rev() {
             let info = &infos[position];
             has_repeats |= slot.placement == Placement::Repeated;
-            let mut operand = self.operand(inst, info, slot)?;
+            let plain = info.fixed_dwords.filter(|_| {
+                slot.plain.contains(OperandKind::Vgpr) && !slot.kinds.contains(OperandKind::Off)
+            });
+            let code = self.fields[usize::from(slot.field)];
+            let mut operand = match plain.and_then(|width| self.vector_register(code, width, slot))
+            {
+                Some(operand) => operand,
+                None => self.operand(inst, info, slot)?,
+            };
             operand.neg = slot.neg.get(&self.fields);
             operand.abs = slot.abs.get(&self.fields);
             operand.sext = slot.sext.get(&self.fields);
             operand.high |= slot.high.get(&self.fields);
-            inst.operands_mut()[position] = operand;
+            inst.set_operand(position, operand);
         }
         for (position, slot) in slots.iter().enumerate().skip(1).take_while(|_| has_repeats) {
             if slot.placement == Placement::Repeated {
@@ -162,6 +191,7 @@ impl Reader<'_> {
         Some(Operand::new(whole.map_or(Value::List(list), Value::Reg)))
     }
 
+    #[inline(never)]
     fn operand(&mut self, inst: &Inst, info: &OperandInfo, slot: &OperandSlot) -> Option<Operand> {
         let (code, width) =
             (self.fields[usize::from(slot.field)], width_of(self.target, inst, info));
@@ -213,6 +243,7 @@ impl Reader<'_> {
         inline.or_else(|| self.scalar_register(code.into(), width)).or_else(float)
     }
 
+    #[inline(always)]
     fn vector_register(&self, code: u32, width: u8, slot: &OperandSlot) -> Option<Operand> {
         let only_agprs =
             slot.kinds.contains(OperandKind::Agpr) && !slot.kinds.contains(OperandKind::Vgpr);

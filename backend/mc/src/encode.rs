@@ -51,6 +51,10 @@ impl Encoded {
         Encoded { buffer, size: end + size, fixup }
     }
 
+    pub(crate) fn of_pair(x: &Filled, y: &Filled) -> Encoded {
+        Encoded::new(x, x.word() | y.word(), x.literal.or(y.literal))
+    }
+
     #[inline]
     pub fn bytes(&self) -> &[u8] {
         &self.buffer[..usize::from(self.size)]
@@ -67,7 +71,7 @@ pub fn encode(target: &Target, inst: &Inst) -> Result<Encoded, Error> {
 /// Encodes two instructions that are issued together.
 pub(crate) fn encode_pair(target: &Target, first: &Inst, second: &Inst) -> Result<Encoded, Error> {
     let [x, y] = &pair::settle(target, first, second)?;
-    Ok(Encoded::new(x, x.word() | y.word(), x.literal.or(y.literal)))
+    Ok(Encoded::of_pair(x, y))
 }
 
 pub fn encode_packet(target: &Target, packet: &Packet) -> Result<Encoded, Error> {

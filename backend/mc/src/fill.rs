@@ -2,8 +2,9 @@
 //! hardware can run the result.
 
 use gfxc_targets::isa::{
-    Data, Extent, Fields, Files, Form, Layout, Modifier, Opcode, OperandInfo, OperandKind,
-    OperandSlot, Placement, RegisterFile, RegisterNaming, Registers, Role, Tag, inline_code,
+    Data, Extent, Fields, Files, Form, Layout, Modifier, Modifiers, Opcode, OperandInfo,
+    OperandKind, OperandSlot, Placement, RegisterFile, RegisterNaming, Registers, Role, Tag,
+    inline_code,
 };
 use gfxc_targets::{HalfRegisters, Target};
 
@@ -71,53 +72,42 @@ pub(crate) fn fill(
 pub(crate) fn fill_in(target: &Target, inst: &Inst, filled: &mut Filled) -> Result<(), Error> {
     let (opcode, layout) = (filled.opcode, filled.layout);
     fill_modifiers(inst, filled).map_err(|problem| problem.of(inst.op))?;
-    let vgprs = target.instruction_set().registers(RegisterFile::Vgpr);
-    let vgprs = vgprs.filter(|file| file.forms.contains(layout.form));
-    let infos = inst.op.info().operands();
-    let mut data_file = None;
-    let (operands, slots) = (inst.operands(), layout.operands());
-    for (position, operand) in operands.iter().enumerate() {
-        let (info, slot) = (&infos[position], &slots[position]);
-        if let Some(code) =
-            vgprs.and_then(|file| lone_vgpr_code(target, file, inst, operand, info, slot))
-        {
-            filled.fields[usize::from(slot.field)] |= code & slot.placed;
-            continue;
+    let (set, about) = (target.instruction_set(), inst.op.info());
+    let usable = |file| set.registers(file).filter(|file| file.forms.contains(layout.form));
+    let files = [usable(RegisterFile::Vgpr), usable(RegisterFile::Sgpr)];
+    let (infos, mut has_agprs) = (about.operands(), false);
+    for ((info, slot), operand) in infos.iter().zip(layout.operands()).zip(inst.all_operands()) {
+        if !fill_plain_register(target, files, operand, info, slot, filled) {
+            has_agprs |= operand.as_reg().is_some_and(|reg| reg.file == RegisterFile::Agpr);
+            fill_operand(target, inst, operand, info, slot, filled)
+                .map_err(|problem| problem.in_operand(inst.op, info.role))?;
         }
-        let mut place = || {
-            fill_operand(target, inst, operand, info, slot, filled)?;
-            // Operands that share a flag for accumulation registers must agree on it.
-            match operand
-                .as_reg()
-                .filter(|reg| slot.acc.exists() && reg.is_vector())
-                .map(|reg| (slot.acc, reg.file))
-            {
-                Some(ours)
-                    if data_file.get_or_insert(ours).0 == ours.0 && data_file != Some(ours) =>
-                {
-                    Err(Problem::MixedRegisterFiles)
-                }
-                _ => Ok(()),
-            }
-        };
-        place().map_err(|problem| problem.in_operand(inst.op, info.role))?;
+    }
+    if has_agprs {
+        check_files(inst, layout)?;
+    }
+    if layout.takes.contains(Modifier::ScaleOffset) && inst.get(Modifier::ScaleOffset).is_some() {
+        restriction::check_scaled_offset(inst)?;
     }
     if layout.takes.contains(Modifier::OpSel) {
         let mut slots = layout.modifiers().iter();
         filled.names_halves |=
             slots.any(|slot| slot.with_halves && slot.read(&filled.fields) != Some(0));
     }
-    for restriction in inst.op.info().restrictions.iter() {
-        restriction::check(inst, restriction)?;
+    for restriction in about.restrictions.iter() {
+        restriction::check(target, inst, restriction)?;
     }
-    if inst.op.is(Tag::Valu) {
-        if inst.op.is(Tag::Packed) && target.facts().packed_scalars_are_single {
+    if about.tags.contains(Tag::Valu) {
+        if about.tags.contains(Tag::Packed) && target.facts().packed_scalars_are_single {
             check_packed_scalars(inst)?;
         }
         let limit = if opcode.one_scalar { 1 } else { target.facts().constant_bus_limit };
         let literals = u32::from(filled.literal.is_some());
         // Most instructions have too few scalar operands to need counting.
-        let implied = (inst.op.info().reads.0 & IMPLIED_SCALARS.0).count_ones();
+        let implied = match about.reads.intersects(IMPLIED_SCALARS) {
+            true => (about.reads.0 & IMPLIED_SCALARS.0).count_ones(),
+            false => 0,
+        };
         if filled.scalars + implied + literals > limit
             && count_distinct(scalar_sources(inst)) + literals > limit
         {
@@ -140,36 +130,70 @@ pub(crate) fn fill_in(target: &Target, inst: &Inst, filled: &mut Filled) -> Resu
     Ok(())
 }
 
-/// The code of the commonest operand: one VGPR, where it is welcome and sets no flag.
-#[inline]
-fn lone_vgpr_code(
+/// Places the commonest operands, and says whether this is one: VGPRs or SGPRs of a fixed width,
+/// where they are welcome and set no flag. `files` describes those two.
+#[inline(always)]
+fn fill_plain_register(
     target: &Target,
-    file: &Registers,
-    inst: &Inst,
+    [vgprs, sgprs]: [Option<&Registers>; 2],
     operand: &Operand,
     info: &OperandInfo,
     slot: &OperandSlot,
-) -> Option<u32> {
-    let Value::Reg(Reg { file: RegisterFile::Vgpr, dwords: 1, index }) = operand.value else {
-        return None;
+    filled: &mut Filled,
+) -> bool {
+    let Value::Reg(reg) = operand.value else { return false };
+    let file = match reg.file {
+        RegisterFile::Vgpr if slot.plain.contains(OperandKind::Vgpr) => vgprs,
+        RegisterFile::Sgpr if slot.plain.contains(OperandKind::Sgpr) => sgprs,
+        _ => None,
     };
-    let code = u32::from(file.code.wrapping_add(index));
-    let is_plain = !(operand.neg | operand.abs | operand.sext | operand.high)
-        && slot.placement == Placement::Coded
-        && slot.kinds.contains(OperandKind::Vgpr)
-        && !(slot.acc.exists() | slot.on.exists())
-        && !(slot.half_in_register && code & HIGH_HALF != 0)
-        && index < file.count.min(file.reach);
-    (is_plain && width_of(target, inst, info) == 1).then_some(code)
+    let Some(file) = file else { return false };
+    let (code, is_vector) = (u32::from(file.code) + u32::from(reg.index), reg.is_vector());
+    let is_plain = Some(reg.dwords) == info.fixed_dwords
+        && !(operand.neg | operand.abs | operand.sext | operand.high)
+        && reg.indices().end <= file.count.min(file.reach).into()
+        && (reg.dwords == 1 || u32::from(reg.index) & (alignment(target, reg) - 1) == 0)
+        && match is_vector {
+            true => !(slot.half_in_register && code & HIGH_HALF != 0),
+            false => scalar_code(reg, code, info, slot).is_ok(),
+        };
+    if is_plain {
+        filled.fields[usize::from(slot.field)] |= code & slot.placed;
+        filled.scalars += u32::from(info.read & !is_vector);
+    }
+    is_plain
 }
 
+/// Operands that share a flag for accumulation registers must agree on it.
+fn check_files(inst: &Inst, layout: &Layout) -> Result<(), Error> {
+    let mut first = None;
+    for (position, (operand, slot)) in inst.operands().iter().zip(layout.operands()).enumerate() {
+        let Some(reg) = operand.as_reg().filter(|reg| slot.acc.exists() && reg.is_vector()) else {
+            continue;
+        };
+        let (flag, file) = *first.get_or_insert((slot.acc, reg.file));
+        if flag == slot.acc && file != reg.file {
+            let role = inst.op.info().operands()[position].role;
+            return Err(Problem::MixedRegisterFiles.in_operand(inst.op, role));
+        }
+    }
+    Ok(())
+}
+
+#[inline(always)]
 fn fill_modifiers(inst: &Inst, filled: &mut Filled) -> Result<(), Problem> {
     if let Some((modifier, _)) =
         inst.modifiers().find(|&(modifier, _)| !filled.layout.takes.contains(modifier))
     {
         return Err(Problem::ModifierNotTaken(modifier));
     }
-    for slot in filled.layout.modifiers() {
+    let wanted = inst.modifiers().fold(filled.layout.not_clear.0, |set, it| set | 1 << it.0 as u32);
+    if wanted == 0 {
+        return Ok(());
+    }
+    for slot in
+        filled.layout.modifiers().iter().filter(|it| Modifiers(wanted).contains(it.modifier))
+    {
         let (syntax, fixed) = (slot.syntax(), u32::from(slot.fixed_value));
         let bits = match inst.get(slot.modifier) {
             None => syntax.default.ok_or(Problem::ModifierMissing(slot.modifier))? | fixed,
@@ -185,6 +209,7 @@ fn fill_modifiers(inst: &Inst, filled: &mut Filled) -> Result<(), Problem> {
     Ok(())
 }
 
+#[inline(never)]
 fn fill_operand(
     target: &Target,
     inst: &Inst,
@@ -312,15 +337,18 @@ fn register_code(
     if reg.index >= file.count || reg.indices().end > usize::from(reach) {
         return Err(Problem::NoSuchRegister);
     }
-    if width > 1 && info.aligned {
-        let facts = target.facts();
-        let scalar = || u32::from(width).next_power_of_two().min(facts.max_sgpr_tuple_alignment);
-        let alignment = if reg.is_vector() { facts.vgpr_tuple_alignment } else { scalar() };
-        if u32::from(reg.index) & (alignment - 1) != 0 {
-            return Err(Problem::Misaligned(alignment as u8));
-        }
+    if width > 1 && info.aligned && u32::from(reg.index) & (alignment(target, reg) - 1) != 0 {
+        return Err(Problem::Misaligned(alignment(target, reg) as u8));
     }
     Ok(u32::from(file.code + reg.index))
+}
+
+/// What the number of a tuple's first register must usually be a multiple of.
+#[inline]
+fn alignment(target: &Target, reg: Reg) -> u32 {
+    let facts = target.facts();
+    let scalar = || u32::from(reg.dwords).next_power_of_two().min(facts.max_sgpr_tuple_alignment);
+    if reg.is_vector() { facts.vgpr_tuple_alignment } else { scalar() }
 }
 
 /// Clears `high` if the code says it.
@@ -334,6 +362,7 @@ fn vector_code(code: u32, slot: &OperandSlot, high: &mut bool) -> Result<u32, Pr
     Ok(if std::mem::take(high) { code | HIGH_HALF } else { code })
 }
 
+#[inline]
 fn scalar_code(
     reg: Reg,
     code: u32,

@@ -80,6 +80,17 @@ impl Inst {
         &self.operands[..self.op.info().operands().len()]
     }
 
+    /// Its operands, and then some that are off.
+    #[inline]
+    pub(crate) fn all_operands(&self) -> &[Operand; MAX_OPERANDS] {
+        &self.operands
+    }
+
+    #[inline]
+    pub(crate) fn set_operand(&mut self, position: usize, operand: Operand) {
+        self.operands[position] = operand;
+    }
+
     #[inline]
     pub fn operands_mut(&mut self) -> &mut [Operand] {
         &mut self.operands[..self.op.info().operands().len()]

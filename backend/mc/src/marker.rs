@@ -29,7 +29,7 @@ impl From<Marker> for Inst {
 }
 
 impl Inst {
-    #[inline]
+    #[inline(always)]
     pub fn marker(&self) -> Option<Marker> {
         let number = |position: usize| self.operands()[position].as_constant().unwrap_or(0) as u16;
         match self.op {

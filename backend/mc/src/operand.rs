@@ -16,14 +16,17 @@ impl Reg {
     pub const M0: Reg = Reg::new(RegisterFile::M0, 0, 1);
     pub const SCC: Reg = Reg::new(RegisterFile::Scc, 0, 1);
 
+    #[inline]
     pub const fn new(file: RegisterFile, index: u16, dwords: u8) -> Reg {
         Reg { file, dwords, index }
     }
 
+    #[inline]
     pub const fn sgpr(index: u16, dwords: u8) -> Reg {
         Reg::new(RegisterFile::Sgpr, index, dwords)
     }
 
+    #[inline]
     pub const fn vgpr(index: u16, dwords: u8) -> Reg {
         Reg::new(RegisterFile::Vgpr, index, dwords)
     }
@@ -44,6 +47,7 @@ impl Reg {
     }
 
     /// Whether each lane has its own copy.
+    #[inline]
     pub const fn is_vector(self) -> bool {
         matches!(self.file, RegisterFile::Vgpr | RegisterFile::Agpr)
     }
@@ -54,6 +58,7 @@ impl Reg {
     }
 
     /// The indices that it covers in its file.
+    #[inline]
     pub const fn indices(self) -> std::ops::Range<usize> {
         self.index as usize..self.index as usize + self.dwords as usize
     }
@@ -152,10 +157,12 @@ pub struct Operand {
 impl Operand {
     pub const OFF: Operand = Operand::new(Value::Off);
 
+    #[inline]
     pub const fn new(value: Value) -> Operand {
         Operand { value, neg: false, abs: false, sext: false, high: false, literal: None }
     }
 
+    #[inline]
     pub const fn constant(bits: u64) -> Operand {
         Operand::new(Value::Constant(bits))
     }
@@ -164,18 +171,22 @@ impl Operand {
         Operand::new(Value::Label(block))
     }
 
+    #[inline]
     pub const fn as_reg(&self) -> Option<Reg> {
         if let Value::Reg(reg) = self.value { Some(reg) } else { None }
     }
 
+    #[inline]
     pub const fn as_constant(&self) -> Option<u64> {
         if let Value::Constant(bits) = self.value { Some(bits) } else { None }
     }
 
+    #[inline]
     pub const fn as_label(&self) -> Option<u32> {
         if let Value::Label(block) = self.value { Some(block) } else { None }
     }
 
+    #[inline]
     pub const fn is_off(&self) -> bool {
         matches!(self.value, Value::Off)
     }

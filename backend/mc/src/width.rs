@@ -8,10 +8,8 @@ use crate::{Inst, Operand};
 /// How many registers an operand takes, given the instruction's modifiers and its `saddr`.
 #[inline(always)]
 pub fn width_of(target: &Target, inst: &Inst, info: &OperandInfo) -> u8 {
-    let typed = info.dwords(target.lane_mask_dwords() as u8);
-    let is_fixed =
-        info.extent == Extent::Typed && !(info.role == Role::Dst && inst.op.is(Tag::Buffer));
-    if is_fixed { typed } else { varying_width(inst, info, typed) }
+    let typed = || info.dwords(target.lane_mask_dwords() as u8);
+    info.fixed_dwords.unwrap_or_else(|| varying_width(inst, info, typed()))
 }
 
 fn varying_width(inst: &Inst, info: &OperandInfo, typed: u8) -> u8 {

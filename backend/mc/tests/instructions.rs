@@ -72,14 +72,14 @@ fn known_instructions_pass_both_ways_and_faulty_ones_are_explained() {
         let packet =
             parse(&target, text).unwrap_or_else(|error| panic!("{target} `{text}`: {error}"));
         let encoded = encode_packet(&target, &packet).unwrap();
-        let bytes = encoded.bytes();
+        let (bytes, only_read) = (encoded.bytes(), outcome.strip_suffix(" (only read)"));
         assert_eq!(
             bytes.iter().map(|byte| format!("{byte:02x}")).collect::<String>(),
-            outcome,
+            only_read.unwrap_or(outcome),
             "{target} `{text}`"
         );
         assert_eq!(decode(&target, bytes), Ok((packet, bytes.len())), "{target} `{text}`");
-        assert_eq!(printed(&target, packet), text);
+        assert_eq!(printed(&target, packet) == text, only_read.is_none(), "{target} `{text}`");
         for size in 0..bytes.len() {
             assert!(
                 decode(&target, &bytes[..size]).is_err(),

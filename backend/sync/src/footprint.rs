@@ -1,6 +1,7 @@
 //! The registers that an instruction uses, as sets.
 
 use gfxc_mc::{Inst, Operand, Reg, Value};
+use gfxc_targets::HalfRegisters;
 use gfxc_targets::isa::{Data, OperandInfo, RegisterFile, Role, Tag};
 use gfxc_targets::sync::{InstructionView, RegisterSet, RegisterWord, Usage};
 
@@ -93,6 +94,7 @@ impl Footprint {
         match usage {
             Usage::Reads => self.reads.words().for_each(|word| set.insert(word)),
             Usage::Writes => self.writes.words().for_each(|word| set.insert(word)),
+            Usage::Overwrites => add_overwritten(set, view),
             Usage::Touches => {
                 self.reads.words().chain(self.writes.words()).for_each(|word| set.insert(word));
             }
@@ -153,6 +155,21 @@ pub(crate) fn add_named(set: &mut RegisterSet, view: &View, wanted: impl Fn(&Ope
         let operands = inst.op.info().operands().iter().zip(inst.operands());
         for (info, operand) in operands.filter(|(info, _)| wanted(info)) {
             add_operand(set, view, inst, info, operand);
+        }
+    }
+}
+
+fn add_overwritten(set: &mut RegisterSet, view: &View) {
+    let has_halves = view.target.facts().half_registers != HalfRegisters::None;
+    for inst in view.insts() {
+        let is_half = |info: &OperandInfo| info.written && info.data.bits() == 16;
+        let keeps_half = has_halves && inst.op.info().operands().iter().any(is_half);
+        for reg in inst.writes(view.target).filter(|_| view.splits_registers || !keeps_half) {
+            let (index, count) = (usize::from(reg.index), usize::from(reg.dwords));
+            set.insert_range(reg.file, index, count);
+            if view.splits_registers && reg.file == RegisterFile::Vgpr {
+                set.insert_range(reg.file, index + RegisterSet::HIGH_HALVES, count);
+            }
         }
     }
 }

@@ -48,8 +48,7 @@ pub fn has_marks(target: &Target) -> bool {
 pub fn synchronize(target: &Target, code: &mut Code, kind: FunctionKind) {
     insert_waits(target, code, kind);
     let cures = hazards::cure(target, code, kind);
-    // Such a cure may touch a register that an access still holds.
-    if cures.iter().any(|found| found.cure.writes(target).next().is_some()) {
+    if cures.iter().any(|found| found.may_need_waits(target)) {
         insert_waits(target, code, kind);
     }
 }

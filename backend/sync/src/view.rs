@@ -2,7 +2,7 @@
 
 use gfxc_mc::{Inst, Operand, Reg};
 use gfxc_targets::Target;
-use gfxc_targets::isa::{Modifier, Op, RegisterFile, Role, Tag};
+use gfxc_targets::isa::{Form, Modifier, Op, RegisterFile, Role, Tag};
 use gfxc_targets::sync::{Classes, CounterModel, Counters, EventRule, InstructionView, Waits};
 
 /// The event that `inst` raises, with its counters. [`CounterModel::in_order`] tells whether
@@ -81,12 +81,18 @@ impl InstructionView for View<'_> {
     }
 
     #[inline]
+    fn form(&self) -> Option<Form> {
+        self.inst.form
+    }
+
+    #[inline]
     fn modifier(&self, modifier: Modifier) -> Option<i32> {
         self.inst.get(modifier)
     }
 
     fn immediate(&self) -> i64 {
-        let bits = self.inst.operand(Role::Imm).and_then(|operand| operand.as_constant());
+        let operand = self.inst.operand(Role::Imm).or_else(|| self.inst.operand(Role::Target));
+        let bits = operand.and_then(Operand::as_constant);
         i64::from(bits.unwrap_or(0) as u16)
     }
 
@@ -102,6 +108,10 @@ impl InstructionView for View<'_> {
         } else {
             Role::Src2
         }
+    }
+
+    fn is_vector(&self, role: Role) -> bool {
+        self.inst.operand(role).and_then(Operand::as_reg).is_some_and(Reg::is_vector)
     }
 
     #[inline]

@@ -142,9 +142,11 @@ impl Isa<'_> {
             let (shift, width) = (int(op.in_word), int(op.width));
             let Layout { mask, value, offset, padded, .. } = layout;
             let taken = layout.modifiers.iter().fold(0u128, |set, slot| set | 1 << slot.modifier.index);
+            let is_clear = |slot: &&ModifierSlot| (self.shared.syntaxes[slot.syntax].default, slot.fixed_value, slot.bias) == (Some(0), 0, 0);
+            let not_clear = layout.modifiers.iter().filter(|slot| !is_clear(slot)).fold(0u128, |set, slot| set | 1 << slot.modifier.index);
             quote!(Layout {
                 form: Form::#form, format: Format::#name, bytes: #bytes, opcode: OpcodeBits { shift: #shift, width: #width, offset: #offset },
-                mask: #mask, value: #value, takes: Modifiers(#taken), suffix: #suffix, padded: #padded, operands: #operands, modifiers: #modifiers
+                mask: #mask, value: #value, takes: Modifiers(#taken), not_clear: Modifiers(#not_clear), suffix: #suffix, padded: #padded, operands: #operands, modifiers: #modifiers
             })
         });
         let layouts = table("LAYOUTS", "Layout", rows);
@@ -173,9 +175,11 @@ impl Isa<'_> {
                 (run(&mut spellings, &syntax.spellings), run(&mut spellings, &syntax.parts));
             let (separator, default) = (texts.add(syntax.separator), option(syntax.default));
             let super::Syntax { always_printed, mask, signed, dense, .. } = syntax;
+            let other_parts = run(&mut spellings, &syntax.other_parts);
+            let [opening, closing] = syntax.around.map(|text| texts.add(text));
             let initials = syntax.initials();
             quote!(Syntax {
-                initials: #initials,
+                initials: #initials, other_parts: #other_parts, around: [#opening, #closing],
                 spellings: #list, parts: #parts, separator: #separator, default: #default,
                 always_printed: #always_printed, mask: #mask, signed: #signed, dense: #dense
             })
@@ -221,7 +225,9 @@ impl Isa<'_> {
         let mut probes = Vec::new();
         let rows = self.sets.iter().map(|set| {
             let by_op: Vec<_> = set.by_operation.iter().map(|id| id.unwrap_or(NO_OPCODE)).collect();
-            let [by_op, duals, by_mnemonic] = [&by_op, &set.duals, &self.mnemonic_table(set)].map(|ids| run(index, ids));
+            let mut duals = vec![NO_OPCODE; if set.duals.is_empty() { 0 } else { by_op.len() }];
+            set.duals.iter().rev().for_each(|&id| duals[self.shared.opcodes[id].operation] = id);
+            let [by_op, duals, by_mnemonic] = [&by_op, &duals, &self.mnemonic_table(set)].map(|ids| run(index, ids));
             let first = probes.len();
             let (heads, own): (Vec<_>, Vec<_>) = self.probes(set, index).into_iter().unzip();
             probes.extend(own);
@@ -354,9 +360,9 @@ fn operand_slot(slot: &OperandSlot) -> TokenStream {
         half_in_register,
         ..
     } = slot;
-    let more = int(slot.more);
+    let (more, plain) = (int(slot.more), int(slot.plain));
     quote!(OperandSlot {
-        placement: Placement::#placement, kinds: Kinds(#kinds), field: #field, placed: #placed, spelt: #spelt, optional: #optional, comma: #comma, places: #places, more: #more, off_code: #off_code, only_code: #only_code,
+        placement: Placement::#placement, kinds: Kinds(#kinds), plain: Kinds(#plain), field: #field, placed: #placed, spelt: #spelt, optional: #optional, comma: #comma, places: #places, more: #more, off_code: #off_code, only_code: #only_code,
         reserved: [#(#reserved),*], #(#names: Flag(#flags),)* half_in_register: #half_in_register, syntax: #syntax
     })
 }

@@ -6,7 +6,7 @@ use quote::quote;
 
 use super::emit::{Texts, option, run, table};
 use super::interner::Runs;
-use super::{Isa, Member, Operand, bit_set};
+use super::{Isa, Member, Operand, Operation, bit_set};
 use crate::rust::{camel, doc, emit_enum, int};
 
 const ENUMS: [&str; 15] = [
@@ -35,7 +35,8 @@ pub(super) fn emit(isa: &Isa, texts: &mut Texts) -> Result<TokenStream> {
 
     let mut operands = Runs::default();
     let rows = isa.operations.iter().map(|operation| {
-        let (name, list) = (texts.add(operation.name), run(&mut operands, &operation.operands));
+        let sized = operation.operands.iter().map(|it| (it.clone(), fixed_dwords(operation, it)));
+        let (name, list) = (texts.add(operation.name), run(&mut operands, &sized.collect::<Vec<_>>()));
         let [tags, reads, writes, restrictions] = [&operation.tags, &operation.reads, &operation.writes, &operation.restrictions].map(|set| int(bit_set(set)));
         let flow = camel(operation.flow.name);
         let commuted = operation.commuted.map(|index| &variants[index]).map_or(quote!(None), |op| quote!(Some(Op::#op)));
@@ -85,7 +86,15 @@ pub(super) fn emit(isa: &Isa, texts: &mut Texts) -> Result<TokenStream> {
     })
 }
 
-fn operand(operand: &Operand) -> TokenStream {
+fn fixed_dwords(operation: &Operation, operand: &Operand) -> Option<u8> {
+    // A buffer load can return a fault status too.
+    let may_grow = operand.role.name == "dst" && operation.is("buffer");
+    let is_fixed = operand.extent.name == "typed" && !operand.is_lane_mask() && !may_grow;
+    is_fixed.then_some(operand.bits.div_ceil(32) as u8)
+}
+
+fn operand((operand, fixed_dwords): &(Operand, Option<u8>)) -> TokenStream {
+    let fixed_dwords = option(*fixed_dwords);
     let [role, data, constants, extent] =
         [operand.role, operand.data, operand.constants, operand.extent]
             .map(|member| camel(member.name));
@@ -93,7 +102,7 @@ fn operand(operand: &Operand) -> TokenStream {
     let Operand { read, written, neg_abs, early_clobber, aligned, .. } = operand;
     let msb_pair = option(operand.msb_pair);
     quote!(OperandInfo {
-        role: Role::#role, data: Data::#data, constants: Data::#constants, kinds: Kinds(#kinds), extent: Extent::#extent,
+        role: Role::#role, data: Data::#data, constants: Data::#constants, kinds: Kinds(#kinds), extent: Extent::#extent, fixed_dwords: #fixed_dwords,
         read: #read, written: #written, neg_abs: #neg_abs, early_clobber: #early_clobber, aligned: #aligned, msb_pair: #msb_pair
     })
 }

@@ -26,6 +26,8 @@ pub struct OperandSlot<'a> {
     pub placement: Member<'a>,
     /// A bit set of `OperandKind`.
     pub kinds: u64,
+    /// The kinds of register that need only their code in `field`.
+    pub plain: u64,
     pub field: usize,
     /// The bits of the field that the word holds.
     pub placed: u32,
@@ -232,6 +234,7 @@ impl<'b, 'a> Binder<'b, 'a> {
         let mut bound = OperandSlot {
             placement: slot.placement,
             kinds: bit_set(&kinds),
+            plain: 0,
             field: 0,
             placed: 0,
             spelt: slot.spelt,
@@ -288,6 +291,11 @@ impl<'b, 'a> Binder<'b, 'a> {
             return Err(slot.record.error(format!(
                 "the field `{field}` cannot tell a vector from a scalar operand of `{name}`"
             )));
+        }
+        if slot.placement.name == "coded" && on.is_none() {
+            let is_plain =
+                |kind: &Member| kind.name == "vgpr" || (kind.name == "sgpr" && scalar.is_none());
+            bound.plain = bit_set(&kinds.iter().copied().filter(is_plain).collect::<Vec<_>>());
         }
         bound.half_in_register =
             self.format.half_in_register && self.context.has_half_registers && operand.halves;

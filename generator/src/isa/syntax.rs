@@ -6,7 +6,8 @@ use rustc_hash::FxHashMap;
 use super::{Member, Operation};
 
 /// The styles that a placeholder can name. The generated `Style` has these, `decimal` and `keyword`.
-const STYLES: [&str; 6] = ["signed", "hex", "signed_hex", "raw", "nonzero", "plus_one"];
+const STYLES: [&str; 7] =
+    ["signed", "hex", "signed_hex", "raw", "nonzero", "plus_one", "saturating"];
 /// An instruction keeps a modifier's value in 25 signed bits.
 const MAX_WIDTH: u32 = 24;
 
@@ -105,6 +106,9 @@ fn read_slices(text: &str) -> Option<u32> {
 pub struct Syntax<'a> {
     pub spellings: Vec<Spelling<'a>>,
     pub parts: Vec<Spelling<'a>>,
+    /// These are only read, between the two texts of `around`.
+    pub other_parts: Vec<Spelling<'a>>,
+    pub around: [&'a str; 2],
     pub separator: &'a str,
     pub default: Option<u32>,
     pub always_printed: bool,
@@ -122,7 +126,9 @@ impl<'a> Syntax<'a> {
         let initial = |spelling: &Spelling| {
             spelling.pieces[0].text.bytes().next().map_or(u64::MAX, |byte| 1 << (byte % 64))
         };
-        self.spellings.iter().chain(&self.parts).map(initial).fold(0, |set, bit| set | bit)
+        let opening = self.around[0].bytes().next().map_or(0, |byte| 1 << (byte % 64));
+        let all = self.spellings.iter().chain(&self.parts).chain(&self.other_parts);
+        all.map(initial).fold(opening, |set, bit| set | bit)
     }
 
     /// `fixed` has the bits that are always set, which `text` need not spell.
@@ -157,6 +163,14 @@ impl<'a> Syntax<'a> {
         let all = spellings.iter().chain(&parts);
         let mask = all
             .fold(default.unwrap_or(0), |mask, spelling| mask | spelling.covered | spelling.value);
+        let mut other_parts = Vec::new();
+        for member in record.members_of("OtherPart") {
+            let part = Spelling::read(member, 0, keywords)?;
+            if part.covered == 0 || part.covered & !mask != 0 {
+                return Err(member.error("a part needs bits, and only bits that a value can have"));
+            }
+            other_parts.push(part);
+        }
         let styles = |spelling: &Spelling<'a>| {
             spelling.pieces.iter().map(|piece| piece.style).collect::<Vec<_>>()
         };
@@ -171,6 +185,8 @@ impl<'a> Syntax<'a> {
             always_printed: record.get("always_printed")?,
             spellings,
             parts,
+            other_parts,
+            around: [record.get("opening")?, record.get("closing")?],
             default,
             mask,
         })

@@ -45,6 +45,7 @@ pub(super) struct Event<'a> {
     pub queue: Option<&'a str>,
     pub writes_in_order: bool,
     pub disorders_all: bool,
+    pub holds_results: bool,
     pub uncounted: Vec<&'a str>,
     pub weight: u32,
     pub expert: bool,
@@ -82,6 +83,7 @@ pub(super) struct ImplicitWait<'a> {
     pub instructions: SelectorId,
     pub counters: Vec<&'a str>,
     pub events: Vec<&'a str>,
+    pub count: u8,
     pub source: &'a str,
 }
 
@@ -254,6 +256,7 @@ impl<'a> Event<'a> {
             queue: Some(record.get("order")?).filter(|&order| order != "unordered"),
             writes_in_order: record.get("writes_in_order")?,
             disorders_all: record.get("disorders_all")?,
+            holds_results: record.get("holds_results")?,
             uncounted: scene.own_names("Counter", record, "uncounted")?,
             weight: record.get("weight")?,
             expert: record.get("expert")?,
@@ -315,6 +318,7 @@ impl<'a> ImplicitWait<'a> {
             instructions: scene.select(record.get("instructions")?)?,
             counters: scene.own_names("Counter", record, "counters")?,
             events: scene.own_names("Event", record, "events")?,
+            count: record.get("count")?,
             source: record.get("source")?,
         })
     }

@@ -93,7 +93,8 @@ impl Synchronization<'_> {
         let implicit_waits = model.implicit_waits.iter().map(|rule| {
             let (class, source) = (class(rule.instructions), camel(rule.source));
             let (counters, events) = (counter_set(&rule.counters), named(&rule.events));
-            quote!(ImplicitWait { class: #class, counters: #counters, events: #events, source: Evidence::#source })
+            let count = rule.count;
+            quote!(ImplicitWait { class: #class, count: #count, counters: #counters, events: #events, source: Evidence::#source })
         });
         let stages = model.raised().into_iter().flat_map(|counter| {
             let stages = model.stages.iter().filter(|stage| stage.counter == counter.record.name());
@@ -135,10 +136,11 @@ fn counter_rule(
     };
     let (all, disordered_by) = (events(&|_| true), events(&|event| event.disorders_all));
     let drains_around = events(&|event| counter.drains_on_switch && event.queue.is_none());
+    let holding_results = events(&|event| counter.locks == "results" || event.holds_results);
     let expert = model.events_of(counter).all(|event| event.expert);
     let Counter { safe_writers_free, freed_by_completion, .. } = counter;
     quote!(CounterRule {
-        counter: Counter::#name, max_wait: #max_wait, locks: Locked::#locks, events: #all,
+        counter: Counter::#name, max_wait: #max_wait, locks: Locked::#locks, events: #all, holding_results: #holding_results,
         disordered_by: #disordered_by, drains_around: #drains_around, safe_writers: #safe_writers,
         safe_writers_free: #safe_writers_free, expert: #expert, freed_by_completion: #freed_by_completion,
     })

@@ -1,11 +1,11 @@
 //! Writes each processor's hazard rules, and the functions that they call.
 
-use proc_macro2::TokenStream;
+use proc_macro2::{Literal, TokenStream};
 use quote::quote;
 
 use super::Synchronization;
 use super::emit::{counter_set, summary};
-use super::hazards::{Cure, Hazard, HazardModel, Registers, Step, Usage};
+use super::hazards::{Constraint, Cure, Hazard, HazardModel, Registers, Step, Usage};
 use super::selector::SelectorId;
 use crate::Condition;
 use crate::rust::{camel, int};
@@ -15,7 +15,8 @@ impl Synchronization<'_> {
         let statics = self.hazards.statics("HAZARD", quote!(HazardTable), |model| {
             let numbering = Numbering::new(model);
             let rules = model.rules.iter().map(|rule| self.hazard(rule, &numbering));
-            quote!(HazardTable { rules: &[#(#rules),*] })
+            let constraints = model.constraints.iter().map(|rule| constraint(rule, &numbering));
+            quote!(HazardTable { rules: &[#(#rules),*], constraints: &[#(#constraints),*] })
         });
         let conditions = self.hazards.arms(|model_index, model| {
             let conditional =
@@ -71,7 +72,9 @@ impl Synchronization<'_> {
             Cure::Wait(counters) => (quote!(Wait), counter_set(counters)),
             Cure::Pad(op) => (quote!(Pad), self.op(*op)),
         };
-        let Hazard { marks, cure_after, assumed_at_calls, .. } = rule;
+        let Hazard {
+            marks, cure_after, assumed_at_calls, assumed_at_launch, ignores_calls, ..
+        } = rule;
         let also_wait = counter_set(&rule.also_wait);
         let (name, source) = (rule.record.name(), camel(rule.source));
         let (summary, source_at_calls) = (summary(rule.record), camel(rule.source_at_calls));
@@ -86,10 +89,20 @@ impl Synchronization<'_> {
             cure_after: #cure_after,
             also_wait: #also_wait,
             assumed_at_calls: #assumed_at_calls,
+            assumed_at_launch: #assumed_at_launch,
+            ignores_calls: #ignores_calls,
             source: Evidence::#source,
             source_at_calls: Evidence::#source_at_calls,
         })
     }
+}
+
+fn constraint(rule: &Constraint, numbering: &Numbering) -> TokenStream {
+    let (name, summary, source) = (rule.record.name(), summary(rule.record), camel(rule.source));
+    let (class, Constraint { cure, advisory, .. }) = (numbering.class(rule.instructions), rule);
+    quote!(Constraint {
+        name: #name, summary: #summary, cure: #cure, class: #class, advisory: #advisory, source: Evidence::#source,
+    })
 }
 
 /// The numbers by which one model's steps name classes and values.
@@ -103,8 +116,12 @@ impl<'m> Numbering<'m> {
         Numbering { classes: model.classes(), values: model.values() }
     }
 
+    fn class(&self, instructions: SelectorId) -> Option<Literal> {
+        self.classes.iter().position(|&class| class == instructions).map(int)
+    }
+
     fn step(&self, step: &Step, restart: Option<u8>) -> TokenStream {
-        let class = self.classes.iter().position(|&class| class == step.instructions).map(int);
+        let class = self.class(step.instructions);
         let tests = step.tests.iter().map(|(usage, among)| {
             let (usage, among) = (usage_tokens(usage), register_tokens(among));
             quote!(RegisterTest { usage: Usage::#usage, among: Registers::#among })

@@ -13,9 +13,10 @@ const MAX_DISTANCES: usize = 2;
 const MAX_RULES: usize = 128;
 const MAX_STEPS: usize = 8;
 /// The methods that test registers, named as the generated `Usage` names them.
-const USAGES: [&str; 9] = [
+const USAGES: [&str; 10] = [
     "reads",
     "writes",
+    "overwrites",
     "touches",
     "reads_named",
     "reads_apart",
@@ -30,6 +31,16 @@ const VECTOR_FILES: [&str; 2] = ["vgpr", "agpr"];
 #[derive(PartialEq)]
 pub(super) struct HazardModel<'a> {
     pub rules: Vec<Hazard<'a>>,
+    pub constraints: Vec<Constraint<'a>>,
+}
+
+#[derive(PartialEq)]
+pub(super) struct Constraint<'a> {
+    pub record: Record<'a>,
+    pub instructions: SelectorId,
+    pub cure: &'a str,
+    pub advisory: bool,
+    pub source: &'a str,
 }
 
 #[derive(PartialEq)]
@@ -46,6 +57,8 @@ pub(super) struct Hazard<'a> {
     pub cure_after: bool,
     pub also_wait: Vec<&'a str>,
     pub assumed_at_calls: bool,
+    pub assumed_at_launch: bool,
+    pub ignores_calls: bool,
     pub source: &'a str,
     pub source_at_calls: &'a str,
 }
@@ -90,7 +103,8 @@ impl<'a> HazardModel<'a> {
         let mut errors = Diagnostics::new();
         let mut rules = scene.read_all("Hazard", &mut errors, Hazard::read);
         rules.retain(|rule| rule.when != Condition::NEVER);
-        let model = HazardModel { rules };
+        let constraints = scene.read_all("Constraint", &mut errors, Constraint::read);
+        let model = HazardModel { rules, constraints };
         errors.report(scene.check_class_count(model.classes().len().max(model.values().len())));
         if model.rules.len() > MAX_RULES {
             let message = format!("a processor has at most {MAX_RULES} hazards");
@@ -108,7 +122,8 @@ impl<'a> HazardModel<'a> {
 
     /// The sets that instructions are sorted into.
     pub fn classes(&self) -> Vec<SelectorId> {
-        distinct(self.steps().map(|step| step.instructions))
+        let constrained = self.constraints.iter().map(|rule| rule.instructions);
+        distinct(self.steps().map(|step| step.instructions).chain(constrained))
     }
 
     /// The values that steps remember and compare.
@@ -126,6 +141,21 @@ fn distinct<T: PartialEq>(items: impl Iterator<Item = T>) -> Vec<T> {
     })
 }
 
+impl<'a> Constraint<'a> {
+    fn read(scene: &mut Scene<'_, 'a>, record: Record<'a>) -> Result<Self> {
+        if record.is_anonymous() {
+            return Err(record.error("a constraint needs a name, by which it is reported"));
+        }
+        Ok(Constraint {
+            record,
+            instructions: scene.select(record.get("instructions")?)?,
+            cure: record.get("cure")?,
+            advisory: record.get("advisory")?,
+            source: record.get("source")?,
+        })
+    }
+}
+
 impl<'a> Hazard<'a> {
     fn read(scene: &mut Scene<'_, 'a>, record: Record<'a>) -> Result<Self> {
         if record.is_anonymous() {
@@ -137,6 +167,7 @@ impl<'a> Hazard<'a> {
         }
         steps.push(Step::read(scene, record.get("second")?)?);
 
+        let at_calls: &str = record.get("at_calls")?;
         let mut hazard = Hazard {
             record,
             when: Condition::of(record, "when", scene.processors)?.on(scene.processor),
@@ -147,7 +178,9 @@ impl<'a> Hazard<'a> {
             cure: Cure::read(scene, record.get("cure")?)?,
             cure_after: record.get("cure_after")?,
             also_wait: scene.own_names("Counter", record, "also_wait")?,
-            assumed_at_calls: record.get::<&str>("at_calls")? == "assume",
+            assumed_at_calls: at_calls.starts_with("assume"),
+            assumed_at_launch: at_calls == "assume_always",
+            ignores_calls: at_calls == "ignore",
             source: record.get("source")?,
             source_at_calls: record.get("source_at_calls")?,
         };
@@ -288,7 +321,7 @@ impl<'a> Hazard<'a> {
         self.require(self.also_wait.is_empty() || is_wait, "also_wait", "the cure is not a wait")?;
         let can_settle = !self.cure_after
             && !matches!(&self.cure, Cure::Insert(cure) if cure.borrowed().next().is_some());
-        let never_settles = self.assumed_at_calls && self.steps.len() == 2;
+        let never_settles = self.ignores_calls || (self.assumed_at_calls && self.steps.len() == 2);
         self.require(
             can_settle || never_settles,
             "cure",

@@ -219,11 +219,16 @@ fn function(
             let modifier = camel(words.member("Modifier", &modifier.value)?);
             Ok(asked(words, |_| true, quote!(inst.modifier(Modifier::#modifier).is_some())))
         }
-        ("is_register" | "is_high", [role]) => {
+        ("in_form", [form]) => {
+            let form = camel(words.member("Form", &form.value)?);
+            Ok(asked(words, |_| true, quote!(inst.form() == Some(Form::#form))))
+        }
+        ("is_register" | "is_vector" | "is_high", [role]) => {
             let role = words.member("Role", &role.value)?;
             let variant = camel(role);
             let test = match name {
                 "is_high" => quote!(inst.is_high(Role::#variant)),
+                "is_vector" => quote!(inst.is_vector(Role::#variant)),
                 _ => quote!(inst.register(Role::#variant).is_some()),
             };
             Ok(asked(words, |op| op.dwords(role).is_some(), test))
@@ -234,7 +239,7 @@ fn function(
             Ok(waits_for_zero(words, &names))
         }
         _ => Err(not_a_set(expr)
-            .help("the functions are named(\"pattern\"), is_set(modifier), is_register(role), is_high(role) and waits(counters)")),
+            .help("the functions are named(\"pattern\"), is_set(modifier), in_form(form), is_register(role), is_vector(role), is_high(role) and waits(counters)")),
     }
 }
 

@@ -97,8 +97,9 @@ impl InstructionSet {
     }
 
     /// The opcode of `op` as half of a pair.
+    #[inline]
     pub fn dual_opcode(&self, op: Op) -> Option<&'static Opcode> {
-        self.duals.indices().iter().filter_map(opcode_at).find(|opcode| opcode.op == op)
+        opcode_at(self.duals.indices().get(op as usize)?)
     }
 
     /// The opcodes with this mnemonic, in either case and without a form's suffix.
@@ -210,6 +211,8 @@ pub struct Layout {
     /// Its constant bits, other than the opcode.
     pub value: u128,
     pub takes: Modifiers,
+    /// Those of `takes` that must be given, or that set bits when they are not.
+    pub not_clear: Modifiers,
     /// Whether one more space follows the mnemonic.
     pub padded: bool,
     pub(super) suffix: Text,
@@ -274,6 +277,8 @@ impl Flag {
 pub struct OperandSlot {
     pub placement: Placement,
     pub kinds: Kinds,
+    /// The kinds of register that need only their code in `field`.
+    pub plain: Kinds,
     pub field: u8,
     /// The bits of the field that the word holds.
     pub placed: u32,

@@ -120,6 +120,8 @@ pub struct OperandInfo {
     /// What the operation accepts here. A form or a processor may accept less.
     pub kinds: Kinds,
     pub extent: Extent,
+    /// The registers that it takes, unless that depends on the wave size or on other operands.
+    pub fixed_dwords: Option<u8>,
     pub read: bool,
     pub written: bool,
     pub neg_abs: bool,

@@ -9,6 +9,8 @@ use super::{Modifier, Run, Text};
 pub struct Syntax {
     pub(super) spellings: Run,
     pub(super) parts: Run,
+    pub(super) other_parts: Run,
+    pub(super) around: [Text; 2],
     pub(super) separator: Text,
     /// The bits when nothing is written, unless something must be.
     pub default: Option<u32>,
@@ -33,6 +35,17 @@ impl Syntax {
     #[inline]
     pub fn parts(&self) -> &'static [Spelling] {
         self.parts.of(&SPELLINGS)
+    }
+
+    /// More parts, which are never printed.
+    #[inline]
+    pub fn other_parts(&self) -> &'static [Spelling] {
+        self.other_parts.of(&SPELLINGS)
+    }
+
+    /// What is written before and after the parts.
+    pub fn around(&self) -> [&'static str; 2] {
+        self.around.map(Text::as_str)
     }
 
     /// False only if no value is written with this byte first.
@@ -113,6 +126,8 @@ pub enum Style {
     Nonzero,
     /// Decimal, one more than the bits.
     PlusOne,
+    /// Decimal; a number that does not fit is read as the largest that does.
+    Saturating,
     Keyword,
 }
 

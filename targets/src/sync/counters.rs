@@ -31,8 +31,12 @@ impl Waits {
 
     /// A wait for each of `counters` to reach zero.
     pub fn zero(counters: Counters) -> Waits {
+        Waits::at_most(counters, 0)
+    }
+
+    pub fn at_most(counters: Counters, count: u8) -> Waits {
         let mut waits = Waits::NONE;
-        counters.iter().for_each(|counter| waits.require(counter, 0));
+        counters.iter().for_each(|counter| waits.require(counter, count));
         waits
     }
 
@@ -113,6 +117,8 @@ pub struct CounterRule {
     pub locks: Locked,
     /// The events that raise it.
     pub events: Events,
+    /// Those of them whose results it locks. It locks the sources of the others.
+    pub holding_results: Events,
     /// While one of these is pending on any counter, this one may fall early.
     pub disordered_by: Events,
     /// Hardware lets it reach zero between one of these events and any other, in either order.
@@ -180,10 +186,12 @@ pub struct Exemption {
     pub counter: Counter,
 }
 
-/// The instructions of a class wait by themselves until some counters are zero and some events over.
+/// The instructions of a class wait by themselves until some counters are at most `count`, and some
+/// events over.
 #[derive(Debug)]
 pub struct ImplicitWait {
     pub class: u8,
+    pub count: u8,
     pub counters: Counters,
     pub events: Events,
     pub source: Evidence,

@@ -26,6 +26,10 @@ pub struct Hazard {
     /// The first step is assumed at a function's entry and after a call. Otherwise the hazard is
     /// cured before a call or a return.
     pub assumed_at_calls: bool,
+    /// It is assumed before a kernel's first instruction too.
+    pub assumed_at_launch: bool,
+    /// A call or a return is like any other instruction to it.
+    pub ignores_calls: bool,
     pub source: Evidence,
     /// Who says that it also holds across a call or a return.
     pub source_at_calls: Evidence,
@@ -59,6 +63,8 @@ pub struct RegisterTest {
 pub enum Usage {
     Reads,
     Writes,
+    /// Replaces the whole value. Where halves are told apart as LLVM does, a write of one replaces both.
+    Overwrites,
     /// Reads or writes.
     Touches,
     /// Reads as an operand that assembly shows.
@@ -120,7 +126,22 @@ pub enum Cure {
     Pad(Op),
 }
 
+/// Instructions that hardware gets wrong wherever they stand.
+#[derive(Debug)]
+pub struct Constraint {
+    pub name: &'static str,
+    /// What goes wrong, as a sentence.
+    pub summary: &'static str,
+    /// What to write instead.
+    pub cure: &'static str,
+    pub class: u8,
+    /// The instruction alone does not show whether it goes wrong.
+    pub advisory: bool,
+    pub source: Evidence,
+}
+
 pub(super) struct HazardTable {
+    pub constraints: &'static [Constraint],
     pub rules: &'static [Hazard],
 }
 
@@ -129,6 +150,7 @@ pub(super) struct HazardTable {
 pub struct HazardModel(u8);
 
 impl HazardModel {
+    #[inline]
     pub fn of(target: &Target) -> HazardModel {
         HazardModel(generated::HAZARD_MODELS[target.processor().index()])
     }
@@ -139,6 +161,11 @@ impl HazardModel {
         rules
             .filter(move |&(index, _)| generated::hazard_applies(self.0, index, target))
             .map(|(_, rule)| rule)
+    }
+
+    #[inline]
+    pub fn constraints(self) -> &'static [Constraint] {
+        generated::HAZARD_TABLES[usize::from(self.0)].constraints
     }
 
     #[inline]

@@ -15,7 +15,7 @@ mod generated {
     use super::memory::MemoryTable;
     use super::*;
     use crate::Target;
-    use crate::isa::{Modifier, Op, RegisterFile, Role};
+    use crate::isa::{Form, Modifier, Op, RegisterFile, Role};
 
     include!(concat!(env!("OUT_DIR"), "/sync.rs"));
 }
@@ -26,14 +26,15 @@ pub use counters::{
 };
 pub use generated::{AccessTrait, Counter, Event, Evidence, Locked, Scope, Traffic};
 pub use hazards::{
-    Cure, Distance, Hazard, HazardModel, Key, RegisterTest, Registers, Step, Unit, Usage,
+    Constraint, Cure, Distance, Hazard, HazardModel, Key, RegisterTest, Registers, Step, Unit,
+    Usage,
 };
 pub use memory::{
     AccessPolicy, AuxField, AuxMeaning, CacheBits, FenceHalf, MemoryModel, SyncScope,
 };
 pub use registers::{RegisterSet, RegisterWord};
 
-use crate::isa::{Modifier, Op, RegisterFile, Role};
+use crate::isa::{Form, Modifier, Op, RegisterFile, Role};
 
 /// What a rule can ask about an instruction, beyond its operation.
 pub trait InstructionView {
@@ -43,13 +44,15 @@ pub trait InstructionView {
     /// Whether it is a load into LDS that async marks follow.
     fn is_marked_async(&self) -> bool;
     fn is_dpp(&self) -> bool;
+    fn form(&self) -> Option<Form>;
     fn modifier(&self, modifier: Modifier) -> Option<i32>;
-    /// The 16 bits of its `imm` operand, or 0.
+    /// The 16 bits of its `imm` operand or of a branch's distance, or 0.
     fn immediate(&self) -> i64;
     /// A number that is equal for equal register ranges, if the operand is a register.
     fn register(&self, role: Role) -> Option<i64>;
     /// The operand to which a product is added: the result itself, if that is read.
     fn accumulator(&self) -> Role;
+    fn is_vector(&self, role: Role) -> bool;
     /// Whether the operand is the high half of its register.
     fn is_high(&self, role: Role) -> bool;
     /// Whether it writes a register that it reads.

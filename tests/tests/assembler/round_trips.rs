@@ -2,8 +2,12 @@
 
 use gfxc::sim::{Argument, Launch, Program};
 use gfxc::{Emit, Options};
+use gfxc_mc::disassembler::disassemble;
 use gfxc_mc::object::Object;
-use gfxc_tests::{Llvm, compare};
+use gfxc_mc::{decode, encode_packet, parse};
+use gfxc_targets::Target;
+use gfxc_targets::isa::Flow;
+use gfxc_tests::{Llvm, checking, compare, shared};
 
 use crate::{MODULE, assemble, contents, relocatable, rounds};
 
@@ -117,6 +121,61 @@ fn random_code_comes_back() {
         text += &".byte 1\n".repeat(random.usize(..4));
         check_code_object(&assemble(&text, &Options::new().processor(processor)));
     }
+}
+
+/// The disassembler reuses the text of an earlier instruction that differs only in its registers.
+#[test]
+fn an_instruction_prints_alike_whatever_came_before() {
+    let Some(folder) = shared::unpack("isa/vectors.tar.xz") else { return };
+    let mut random = fastrand::Rng::with_seed(8);
+    for processor in ["gfx900", "gfx950", "gfx1010", "gfx1100", "gfx1201", "gfx1250"] {
+        let target: Target = processor.parse().unwrap();
+        let vectors = std::fs::read_to_string(folder.join(format!("{processor}.tsv"))).unwrap();
+        let (mut code, mut expected) = (Vec::new(), Vec::new());
+        for line in random.choose_multiple(vectors.lines(), rounds(300)) {
+            let packet = parse(&target, line.split_once('\t').unwrap().1);
+            let Ok(encoded) = packet.and_then(|it| encode_packet(&target, &it)) else { continue };
+            for round in 0..12 {
+                let mut bytes = encoded.bytes().to_vec();
+                let at = random.usize(..bytes.len());
+                bytes[at] ^= [0, 0xfe, 1 << random.u8(..8), random.u8(..)][round % 4];
+                let alone = listing(&target, &bytes);
+                match decode(&target, &bytes) {
+                    Ok((packet, size)) if size == bytes.len() => {
+                        let is_exact = encode_packet(&target, &packet).unwrap().bytes() == bytes;
+                        if packet.first.op.info().flow == Flow::Next && alone.len() == 1 && is_exact
+                        {
+                            code.extend(bytes);
+                            expected.extend(alone);
+                        }
+                    }
+                    _ => {
+                        let both = listing(&target, &[encoded.bytes(), &bytes].concat());
+                        assert!(
+                            both.ends_with(&alone)
+                                || line.contains("scale")
+                                || line.contains("branch")
+                                || line.contains("call"),
+                            "{line}: {both:?}"
+                        );
+                    }
+                }
+            }
+        }
+        assert!(expected.len() > 1000);
+        for (line, expected) in listing(&target, &code).iter().zip(&expected) {
+            assert_eq!(line, expected, "{processor}");
+        }
+    }
+}
+
+/// The lines of instructions and data that `code` disassembles to.
+fn listing(target: &Target, code: &[u8]) -> Vec<String> {
+    let bytes: Vec<_> = code.iter().map(u8::to_string).collect();
+    let text = format!(".byte {}", bytes.join(", "));
+    let text = disassemble(&checking::assemble(target, &text).unwrap().object);
+    let lines = text.lines().skip_while(|line| !line.contains(".p2align")).skip(1);
+    lines.filter_map(|line| line.strip_prefix('\t')).map(str::to_owned).collect()
 }
 
 #[test]

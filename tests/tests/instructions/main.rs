@@ -244,6 +244,7 @@ fn llvm_assembles_what_we_print_to_our_bytes() {
         let refused: Vec<_> =
             lines.iter().zip(&theirs).filter(is_refused).map(|(text, _)| text).collect();
         println!("{processor} {features}: LLVM refuses {} of {}", refused.len(), lines.len());
+        refused.iter().for_each(|text| println!("    {text}"));
         if refused.len() * 100 >= lines.len() {
             faults.push(format!("LLVM refuses more than 1% on {processor}: {refused:#?}"));
         }
@@ -330,7 +331,8 @@ fn llvm_agrees_with_our_own_cases() {
         {
             assert_eq!(
                 theirs,
-                (!expected.starts_with("error")).then(|| unhex(expected)),
+                (!expected.starts_with("error"))
+                    .then(|| unhex(expected.trim_end_matches(" (only read)"))),
                 "{heading}: {text}"
             );
         }

@@ -23,12 +23,22 @@ pub fn read() -> Option<[String; 12]> {
 /// Why we may differ from LLVM on this text. The book lists the same kinds.
 pub fn known_difference(text: &str) -> Option<&'static str> {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
-    if text.contains("addtid") && text.contains(" exec") {
+    if starts(&["global_load_addtid", "global_store_addtid", "global_load_lds"])
+        && text.contains(" exec")
+    {
         Some("`exec` as a base address")
     } else if starts(&["v_cvt_pk_fp8_f16", "v_cvt_pk_bf8_f16"]) {
         Some("a literal where an inline constant would do")
     } else if text.contains(":: v_dual_dot2acc_f32_bf16") {
         Some("a bank conflict that LLVM overlooks")
+    } else if starts(&["v_wmma"]) && text.contains(", null") {
+        Some("`null` as the addend of a product")
+    } else if text
+        .strip_prefix("s_cvt_f32_f16")
+        .and_then(|rest| rest.split_once("0x"))
+        .is_some_and(|(_, digits)| digits.len() > 4)
+    {
+        Some("a literal that is wider than its operand")
     } else {
         None
     }

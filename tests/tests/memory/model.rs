@@ -4,6 +4,7 @@
 
 use std::fmt::Write;
 
+use gfxc_tests::scopes::{METADATA, SCOPES};
 use gfxc_tests::{Llvm, run_with_input, shared};
 
 use crate::listing::{
@@ -11,20 +12,6 @@ use crate::listing::{
 };
 use crate::{Target, assembly, sample, targets};
 
-const SCOPES: [&str; 12] = [
-    "singlethread",
-    "wavefront",
-    "workgroup",
-    "cluster",
-    "agent",
-    "",
-    "singlethread-one-as",
-    "wavefront-one-as",
-    "workgroup-one-as",
-    "cluster-one-as",
-    "agent-one-as",
-    "one-as",
-];
 const MODES: [Target; 7] = [
     ("gfx90a", "+tgsplit"),
     ("gfx942", "+tgsplit"),
@@ -34,13 +21,6 @@ const MODES: [Target; 7] = [
     ("gfx1100", "+cumode"),
     ("gfx1201", "+cumode"),
 ];
-const METADATA: &str = r#"!0 = !{i32 1}
-!1 = !{!"amdgpu-synchronize-as", !"local"}
-!2 = !{!"amdgpu-synchronize-as", !"global"}
-!3 = !{!1, !2}
-!4 = !{!"amdgcn-av", !"none"}
-!5 = !{}
-"#;
 
 /// An address space for `%p`, and IR that may define `%v`.
 type Case = (u32, String);

@@ -21,7 +21,7 @@ use crate::judged::{assembly, can_be_judged, judge, setting};
 use crate::random::Generator;
 
 /// Instructions that only a few rules name, with operands that chance would not find.
-const RARE: &str = "s_mov_b32 s102, 0; s_mov_b32 s103, 0; s_mov_b32 m0, 0; s_mov_b32 exec_lo, 0
+const RARE: &str = "s_endpgm; s_setpc_b64 s[30:31]; v_mov_b32 v0, lds_direct; s_mov_b32 s102, 0; s_mov_b32 s103, 0; s_mov_b32 m0, 0; s_mov_b32 exec_lo, 0
     s_mov_b32 s0, src_flat_scratch_base_lo; s_mov_b32 s0, src_flat_scratch_base_hi; v_mov_b32 v0, src_vccz
     s_getreg_b32 s0, 20; s_getreg_b32 s0, 21; s_getreg_b32 s0, 2; s_setreg_b32 1, s0; s_sendmsg 3
     v_mov_b32 v0, vcc_lo; s_mov_b32 vcc_lo, 0; s_cbranch_vccz 0; s_cbranch_scc0 0
@@ -121,7 +121,7 @@ impl Bench {
         let mut draws = draws.take(MOST_DRAWS).map_while(|steps: Option<Vec<_>>| steps);
         draws.find(|steps| {
             strikes(steps)
-                && !strikes(&steps[1..])
+                && (rule.assumed_at_launch || !strikes(&steps[1..]))
                 && steps.iter().all(|step| step.0.op != Op::SNop)
         })
     }
@@ -260,7 +260,10 @@ fn the_checker_and_llvm_agree_on_the_limits() {
             continue;
         }
         let text = assembly(&target, &functions);
-        let errors = checking::errors(&target, &text).unwrap();
+        let mut errors = checking::errors(&target, &text).unwrap();
+        // LLVM meets constraints before the passes that judge.
+        let constraints = HazardModel::of(&target).constraints();
+        errors.retain(|error| constraints.iter().all(|rule| rule.name != error.rule));
         for (number, (code, rule)) in functions.into_iter().zip(names).enumerate() {
             let ours = errors.iter().find(|error| error.function.0 == format!("f{number}"));
             let theirs = judged.lines().find(|line| line.contains(&format!(" f{number}: ")));

@@ -68,16 +68,10 @@ pub fn can_be_judged(op: Op) -> bool {
         && !op.is(Tag::OneScalar)
         && !op.is(Tag::ToLds)
         && (!op.is(Tag::FromLds) || op.is(Tag::Asynchronous))
-        // The rules of the global wave synchronisation unit are not described.
-        && !["ds_gws_", "ds_ordered_", "_gs_reg_"].iter().any(|part| op.name().contains(part))
         // LLVM 22 has some of these only with half registers, which it lacks on gfx12.
         && !(op.is(Tag::Valu) && op.name().ends_with("_b16"))
-        // LLVM takes the first to read `m0`, and counts the others on `xcnt`. The descriptions do not.
-        && !["_src2_", "tensor_save", "tensor_stop"].iter().any(|part| op.name().contains(part))
-        && !op.is(Tag::Interpolate)
-        && !op.is(Tag::Export)
-        // LLVM adds a write-back of the scalar cache after these.
-        && !(op.is(Tag::Smem) && op.is(Tag::Store))
+        // LLVM wants one of these in the last block, even if an earlier block has one.
+        && op != Op::SDcacheWb
         && !matches!(
             op,
             Op::SWaitcntVmcnt | Op::SWaitcntExpcnt | Op::SWaitcntLgkmcnt | Op::SWaitIdle
@@ -106,7 +100,8 @@ fn llvm_adds_nothing() {
 fn is_counted_alike(op: Op) -> bool {
     let is_wary =
         op.is(Tag::Asynchronous) || op.is(Tag::Writeback) || op.name().contains("prefetch");
-    can_be_judged(op) && !op.is(Tag::Wait) && !is_wary
+    // LLVM puts an interpolation's wait in its `wait_exp`, where the judge does not look.
+    can_be_judged(op) && !op.is(Tag::Wait) && !is_wary && !op.is(Tag::Interpolate)
 }
 
 /// `code` with one count of one wait raised by one, if that is a fault whatever the addresses are.

@@ -9,21 +9,11 @@ use gfxc_sync::{
 };
 use gfxc_targets::Target;
 use gfxc_targets::isa::Modifier;
+use gfxc_tests::scopes::{METADATA, SCOPES};
 use gfxc_tests::{Llvm, run_with_input};
 
 use crate::targets;
 
-const SCOPES: [&str; 9] = [
-    "singlethread",
-    "wavefront",
-    "workgroup",
-    "cluster",
-    "agent",
-    "",
-    "workgroup-one-as",
-    "agent-one-as",
-    "one-as",
-];
 const ORDERINGS: [(Ordering, &str); 5] = [
     (Ordering::Monotonic, "monotonic"),
     (Ordering::Acquire, "acquire"),
@@ -31,10 +21,6 @@ const ORDERINGS: [(Ordering, &str); 5] = [
     (Ordering::AcqRel, "acq_rel"),
     (Ordering::SeqCst, "seq_cst"),
 ];
-const METADATA: &str = r#"!0 = !{i32 1}
-!1 = !{!"amdgpu-synchronize-as", !"local"}
-!2 = !{!"amdgpu-synchronize-as", !"global"}
-"#;
 
 /// One step of a sequence, in terms that both compilers can be brought to.
 #[derive(Debug, PartialEq)]
@@ -148,7 +134,14 @@ fn cases(target: &Target) -> Vec<Case> {
 }
 
 fn grid() -> impl Iterator<Item = (&'static str, (Ordering, &'static str))> {
-    SCOPES.into_iter().flat_map(|scope| ORDERINGS.map(|ordering| (scope, ordering)))
+    // The tests of whole kernels have these too.
+    let is_distinct = |scope: &&str| {
+        !["singlethread-one-as", "wavefront-one-as", "cluster-one-as"].contains(scope)
+    };
+    SCOPES
+        .into_iter()
+        .filter(is_distinct)
+        .flat_map(|scope| ORDERINGS.map(|ordering| (scope, ordering)))
 }
 
 /// The steps in one function of LLVM's machine IR.

@@ -2,7 +2,7 @@
 //! They use few registers, so that most instructions depend on a neighbour.
 
 use fastrand::Rng;
-use gfxc_mc::{Block, Code, Inst, Operand, Reg, choose_form};
+use gfxc_mc::{Block, Code, Inst, Operand, Reg, choose_form, modifier_range};
 use gfxc_sync::FunctionKind;
 use gfxc_targets::Target;
 use gfxc_targets::isa::{
@@ -21,7 +21,7 @@ fn reads_mask(op: Op) -> bool {
         || op.name().contains("div_fmas")
 }
 
-const KINDS: [Kind; 18] = [
+const KINDS: [Kind; 20] = [
     (|op| op.is(Tag::Valu) && !op.is(Tag::Compare) && !op.is(Tag::Matrix), 8),
     (|op| matches!(op, Op::VMovB32 | Op::VAddF32 | Op::VFmaF16 | Op::VNop), 5),
     (|op| op.is(Tag::Valu) && writes_scalar(op), 3),
@@ -53,6 +53,8 @@ const KINDS: [Kind; 18] = [
         1,
     ),
     (|op| op.is(Tag::Wait), 1),
+    (|op| op.is(Tag::Export) || op.is(Tag::Interpolate), 1),
+    (|op| op.is(Tag::Ds) && op.is(Tag::SideEffects), 1),
 ];
 
 pub struct Generator {
@@ -176,6 +178,10 @@ impl Generator {
                 inst.operands_mut()[position] = half.map_or(Operand::OFF, Operand::from);
                 inst.set(format, 4);
             }
+        }
+        // After another wait, LLVM overlooks this one.
+        if modifier_range(&self.target, op, Modifier::WaitExp).is_some() {
+            inst.set(Modifier::WaitExp, 7);
         }
         if op.name().starts_with("v_div_scale") {
             inst.operands_mut()[2] = operands[3];

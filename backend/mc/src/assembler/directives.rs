@@ -63,6 +63,10 @@ impl<'a> Assembler<'a> {
         start: usize,
         lexer: &mut Lexer,
     ) -> Step {
+        // A compiler writes this before most instructions.
+        if written == b".loc" {
+            return Ok(());
+        }
         let name = &*lower_case(written);
         match name {
             _ if is_ignored(name) => return Ok(()),

@@ -1,6 +1,6 @@
 //! Prints the instructions of a section.
 //!
-//! A branch can lead backwards, so the text of each function is held until its labels are known.
+//! A branch can lead backwards, so the lines of each function are held until its labels are known.
 
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
@@ -10,6 +10,8 @@ use gfxc_targets::Target;
 use gfxc_targets::isa::Role;
 
 use super::names::Label;
+use super::output::Output;
+use super::shapes::{Key, ShapeId, Shapes};
 use super::{Cursor, Printer, define};
 use crate::Checked;
 use crate::decode::decode_checked;
@@ -31,14 +33,26 @@ impl<F: Fn(&mut String)> Names for Spelt<F> {
     }
 }
 
-/// The text that is held back.
-#[derive(Default)]
+/// The lines that are held back.
 struct Held {
+    shapes: Shapes,
+    lines: Vec<ShapeId>,
+    /// The offset of the first in its section.
+    start: u64,
+    /// The line that is being printed.
     text: String,
-    /// The offset of each instruction in the section, and that of its line in `text`.
-    lines: Vec<(u64, usize)>,
     /// The places that need a label.
     wanted: BinaryHeap<Reverse<u64>>,
+}
+
+impl Held {
+    /// Holds the text so far, if there is any, as what stands for `size` bytes.
+    fn end_text(&mut self, size: u64) {
+        if !self.text.is_empty() {
+            self.lines.push(self.shapes.add(&self.text, size));
+            self.text.clear();
+        }
+    }
 }
 
 /// Whether the code is encoded as LLVM 24 does it. The first instruction that could differ tells.
@@ -80,72 +94,102 @@ struct Found<'f> {
 }
 
 impl Printer<'_> {
-    pub(super) fn code(&self, cursor: &mut Cursor, out: &mut String) {
-        let mut held = Held::default();
+    pub(super) fn code(&self, cursor: &mut Cursor, out: &mut Output) {
+        let section = &self.object.sections[cursor.section];
+        let (lines, text, wanted) = Default::default();
+        let mut held =
+            Held { shapes: Shapes::new(self.object.target), lines, start: 0, text, wanted };
         for (range, target) in self.object.stretches(cursor.section, &self.kernels) {
-            self.release(&mut held, cursor, out);
+            held.shapes.prepare(target);
+            let mut stop = 0;
             while cursor.offset < range.end as u64 {
-                self.next(&target, cursor, range.end, &mut held);
+                let rest = &section.bytes[cursor.offset as usize..range.end];
+                let found = held.shapes.find(rest);
+                if let Ok(shape) = found
+                    && cursor.offset + held.shapes.size(shape) <= stop
+                {
+                    cursor.offset += held.shapes.size(shape);
+                    held.lines.push(shape);
+                    continue;
+                }
+                self.next(&target, cursor, rest, found.err().flatten(), &mut held);
+                // Up to the next symbol or relocation, an instruction's bytes alone give its text.
+                let relocation = section.relocations_in(cursor.offset..u64::MAX).first();
+                let symbol = cursor.members.first().map_or(u64::MAX, |member| member.0);
+                stop = relocation.map_or(symbol, |relocation| symbol.min(relocation.offset));
             }
+            self.release(&mut held, cursor, out);
         }
-        self.release(&mut held, cursor, out);
     }
 
-    /// Prints the instruction at the cursor, which ends by `limit`, or else its words as data.
-    #[inline]
-    fn next(&self, target: &Target, cursor: &mut Cursor, limit: usize, held: &mut Held) {
+    /// Holds the instruction at the cursor, which `rest` starts with, or else its words as data.
+    fn next(
+        &self,
+        target: &Target,
+        cursor: &mut Cursor,
+        rest: &[u8],
+        key: Option<Key>,
+        held: &mut Held,
+    ) {
         let (section, offset) = (&self.object.sections[cursor.section], cursor.offset);
-        let rest = &section.bytes[offset as usize..limit];
         let outcome = decode_checked(target, rest, |checked, size| {
-            let end = offset + size as u64;
+            let (end, bytes) = (offset + size as u64, &rest[..size]);
             self.labels(cursor, end - 1, &mut held.text);
-            let start = held.text.len();
-            held.lines.push((offset, start));
+            held.end_text(0);
             held.text.push('\t');
-            let found =
-                Found { target, checked, section: cursor.section, offset, bytes: &rest[..size] };
-            let printed = match section.relocations_in(offset..end) {
+            let found = Found { target, checked, section: cursor.section, offset, bytes };
+            let relocations = section.relocations_in(offset..end);
+            let printed = match relocations {
                 [] => self.instruction(&found, held),
                 [relocation] => self.relocated(&found, relocation, &mut held.text),
                 _ => None,
             };
-            match printed {
-                Some(()) => {
-                    held.text.push('\n');
-                    cursor.offset = end;
+            if printed.is_some() {
+                held.text.push('\n');
+                cursor.offset = end;
+                let names_place = checked.packet.first.operand(Role::Target).is_some();
+                match key.filter(|_| relocations.is_empty() && !names_place) {
+                    Some(key) => {
+                        held.lines.push(held.shapes.learn(key, checked, bytes, &held.text))
+                    }
+                    None => held.end_text(size as u64),
                 }
-                None => held.text.truncate(start),
             }
+            held.text.clear();
             end
         });
-        let end = outcome.unwrap_or_else(|_| {
-            held.lines.push((offset, held.text.len()));
-            offset + rest.len().min(WORD) as u64
-        });
+        let end = outcome.unwrap_or(offset + rest.len().min(WORD) as u64);
         if cursor.offset < end {
             self.data(cursor, end, &mut held.text);
+            held.end_text(cursor.offset - offset);
         }
     }
 
     /// Writes out what is held, with the labels up to the cursor.
-    fn release(&self, held: &mut Held, cursor: &Cursor, out: &mut String) {
-        held.lines.push((cursor.offset, held.text.len()));
-        let is_last = cursor.offset >= self.object.sections[cursor.section].size;
-        let (mut written, mut previous) = (0, None);
-        while let Some(&Reverse(offset)) =
-            held.wanted.peek().filter(|next| is_last || next.0 < cursor.offset)
-        {
-            held.wanted.pop();
-            if previous.replace(offset) != Some(offset) {
-                let line = held.lines.partition_point(|line| line.0 <= offset).saturating_sub(1);
-                let (start, position) = held.lines[line];
-                out.push_str(&held.text[std::mem::replace(&mut written, position)..position]);
-                define(self.label(cursor.section, offset), offset.wrapping_sub(start) as i64, out);
+    fn release(&self, held: &mut Held, cursor: &Cursor, out: &mut Output) {
+        let section = &self.object.sections[cursor.section];
+        let Held { shapes, lines, start, wanted, text } = held;
+        let mut define_before = |end: u64, here: u64, out: &mut Output| {
+            while let Some(&Reverse(offset)) = wanted.peek().filter(|next| next.0 < end) {
+                wanted.pop();
+                if wanted.peek() != Some(&Reverse(offset)) {
+                    let (label, ahead) =
+                        (self.label(cursor.section, offset), offset.wrapping_sub(here));
+                    define(label, ahead as i64, text);
+                    out.push_lines(text.as_bytes());
+                    text.clear();
+                }
             }
+        };
+        for shape in lines.drain(..) {
+            let end = *start + shapes.size(shape);
+            define_before(end, *start, out);
+            shapes.write(shape, section.bytes.get(*start as usize..).unwrap_or(&[]), out);
+            *start = end;
         }
-        out.push_str(&held.text[written..]);
-        held.text.clear();
-        held.lines.clear();
+        if cursor.offset >= section.size {
+            define_before(u64::MAX, cursor.offset, out);
+        }
     }
 
     fn label(&self, section: usize, offset: u64) -> Label {
@@ -164,7 +208,7 @@ impl Printer<'_> {
             target.facts().faulty_branch_offsets.iter().any(|&faulty| i64::from(faulty) == words)
         };
         let is_reachable =
-            |to: &u64| (held.lines[0].0..=self.object.sections[section].size).contains(to);
+            |to: &u64| (held.start..=self.object.sections[section].size).contains(to);
         let Some(to) = branch_target(packet, end).filter(|to| is_reachable(to) && !is_faulty(*to))
         else {
             fit.print(target, packet, &Numbered, &mut held.text);

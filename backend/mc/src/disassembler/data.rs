@@ -7,6 +7,7 @@ use gfxc_targets::DescriptorValue;
 use super::{Cursor, Printer, put};
 use crate::assembler::{BITS_PREFIX, directives_of};
 use crate::object::{DESCRIPTOR_SUFFIX, Descriptor, KernelEntry, Relocation, RelocationKind};
+use crate::text::push_hex_byte;
 
 const BYTES_PER_LINE: usize = 32;
 
@@ -16,8 +17,7 @@ pub(super) fn write_words(bytes: &[u8], out: &mut String) {
     out.push_str(if is_words { ".long " } else { ".byte " });
     for (index, item) in bytes.chunks(if is_words { 4 } else { 1 }).enumerate() {
         out.push_str(if index == 0 { "0x" } else { ", 0x" });
-        let digits = item.iter().rev().flat_map(|byte| [byte >> 4, byte & 15]);
-        out.extend(digits.filter_map(|digit| char::from_digit(digit.into(), 16)));
+        item.iter().rev().for_each(|&byte| push_hex_byte(out, byte));
     }
 }
 

@@ -4,6 +4,8 @@ mod code;
 mod data;
 mod hex;
 mod names;
+mod output;
+mod shapes;
 
 use std::fmt::Write;
 
@@ -18,11 +20,10 @@ pub use hex::disassemble_hex;
 use crate::assembler::{ADDRESS_PREFIX, VERSIONS, can_be_written};
 use crate::object::{Home, KernelEntry, Linkage, METADATA_NOTE, NOTE_NAME, Node, Object, Section};
 use names::Names;
+use output::Output;
 
 /// What a linker adds to fill a page.
 const PADDING_SECTION: &str = ".relro_padding";
-/// About how many bytes of text a byte of code becomes.
-const TEXT_PER_BYTE: usize = 8;
 
 /// `writeln!` to a string, which cannot fail.
 macro_rules! put {
@@ -31,8 +32,14 @@ macro_rules! put {
 use put;
 
 pub fn disassemble(object: &Object) -> String {
-    let size: usize = object.sections.iter().map(|section| section.bytes.len()).sum();
-    let mut out = String::with_capacity(TEXT_PER_BYTE * size);
+    let mut text = Vec::new();
+    disassemble_in_pieces(object, &mut |piece| text.extend_from_slice(piece));
+    String::from_utf8(text).expect("it is made of whole strings")
+}
+
+/// Gives `take` the text, some lines at a time.
+pub fn disassemble_in_pieces(object: &Object, take: &mut dyn FnMut(&[u8])) {
+    let (mut output, out) = (Output::new(take), &mut String::new());
     let printer = Printer::new(object);
     put!(out, "\t.amdgcn_target \"{}\"", target_name(&object.target, printer.fills_idle_sources));
     if VERSIONS.contains(&object.version) {
@@ -46,15 +53,16 @@ pub fn disassemble(object: &Object) -> String {
         match metadata_of(section).filter(|_| !is_named) {
             Some(text) => metadata += &text,
             None if section.name == PADDING_SECTION && section.is_zeros() && !is_named => {}
-            None => printer.section(index, &mut out),
+            None => printer.section(index, out, &mut output),
         }
     }
     // Any earlier, a kernel's visibility would become its descriptor's too.
     for index in (0..object.symbols.len()).filter(|&index| printer.starts_kernel(index)) {
-        printer.visibility(index, &mut out);
+        printer.visibility(index, out);
     }
-    printer.symbols_without_sections(&mut out);
-    out + &metadata
+    printer.symbols_without_sections(out);
+    [out, &mut metadata].iter().for_each(|text| output.push_lines(text.as_bytes()));
+    output.flush();
 }
 
 /// LLVM 24's spelling asks the assembler for LLVM 24's bytes.
@@ -123,7 +131,8 @@ impl<'a> Printer<'a> {
         }
     }
 
-    fn section(&self, index: usize, out: &mut String) {
+    /// `out` holds text that has yet to go to `output`.
+    fn section(&self, index: usize, out: &mut String, output: &mut Output) {
         let (section, name) = (&self.object.sections[index], self.names.section(index));
         let letters = [(elf::SHF_ALLOC, 'a'), (elf::SHF_WRITE, 'w'), (elf::SHF_EXECINSTR, 'x')];
         let flags: String =
@@ -142,7 +151,8 @@ impl<'a> Printer<'a> {
         put!(out, "\t.p2align {}", section.alignment.ilog2());
         let mut cursor = Cursor { section: index, offset: 0, members: &self.members[index] };
         if section.is_code() && !section.is_zeros() {
-            self.code(&mut cursor, out);
+            output.push_lines(std::mem::take(out).as_bytes());
+            self.code(&mut cursor, output);
         }
         self.data(&mut cursor, section.size, out);
         self.labels(&mut cursor, u64::MAX, out);

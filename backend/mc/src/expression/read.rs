@@ -3,7 +3,7 @@
 use std::borrow::Cow;
 
 use super::{Expr, Fault, Function, MAX_DEPTH, Node, Operator, Specifier, Symbols};
-use crate::text::{Lexer, is_word_byte};
+use crate::text::{Lexer, letters_digits_and};
 
 type Read = Result<Expr, Fault>;
 
@@ -13,7 +13,8 @@ fn starts_name(byte: u8) -> bool {
 
 #[inline]
 pub(crate) fn is_name_byte(byte: u8) -> bool {
-    is_word_byte(byte) || matches!(byte, b'.' | b'$' | b'?')
+    const NAME_BYTES: [bool; 256] = letters_digits_and(b"_.$?");
+    NAME_BYTES[usize::from(byte)]
 }
 
 /// The operator that `text` starts with, its length, and how tightly it binds.

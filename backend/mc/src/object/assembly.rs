@@ -8,6 +8,7 @@ use super::kernel::Launch;
 use super::layout::{Item, Reference};
 use super::plan::{Plan, PlannedFunction};
 use super::{Data, Linkage, Result, Symbol, metadata};
+use crate::text::push_decimal;
 use crate::{Names, print_packet};
 
 /// `writeln!` to a string, which cannot fail.
@@ -157,7 +158,11 @@ fn write_function(
         }
     }
     for line in &layout.lines {
-        if let Some(inst) = line.inst() {
+        if let Some(text) = layout.text_of(line) {
+            out.push('\t');
+            out.push_str(text);
+            out.push('\n');
+        } else if let Some(inst) = line.inst() {
             out.push('\t');
             print_packet(function.target, &line.item.packet(inst), names, out).map_err(
                 |error| symbol.error(format!("holds `{inst:?}`, which cannot be printed: {error}")),
@@ -180,7 +185,11 @@ fn write_descriptor(symbol: &Symbol, launch: &Launch, out: &mut String) {
     let facts = target.facts();
     put!(out, "\n\t.section .rodata,\"a\",@progbits");
     put!(out, "\t.p2align {}\n\t.amdhsa_kernel {}", facts.descriptor_bytes.ilog2(), symbol.spelt());
-    let mut directive = |name: &str, value: u32| put!(out, "\t\t.amdhsa_{name} {value}");
+    let mut directive = |name: &str, value: u32| {
+        out.extend(["\t\t.amdhsa_", name, " "]);
+        push_decimal(out, value);
+        out.push('\n');
+    };
     for field in facts.descriptor_fields {
         if !field.directive.is_empty() && field.value != DescriptorValue::Optional {
             directive(field.directive, launch.field(field));

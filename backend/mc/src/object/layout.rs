@@ -8,6 +8,7 @@ use gfxc_targets::isa::Op;
 
 use super::islands;
 use crate::encode::{encode, encode_pair};
+use crate::text::print_and_encode;
 use crate::{Code, Inst, Operand, Packet, Reg, SymbolPart, SymbolRef, Value};
 
 /// What is wrong with a function, as the end of a sentence that starts with its name.
@@ -46,6 +47,8 @@ pub(super) struct Line<'a> {
     size: u8,
     /// Where in those bytes the reference goes.
     field: u8,
+    /// Where its text is in [`Layout::text`], if that is kept.
+    text: (u32, u16),
 }
 
 pub(super) struct Layout<'a> {
@@ -53,6 +56,8 @@ pub(super) struct Layout<'a> {
     /// The address of each label.
     pub labels: Vec<u32>,
     encoded: Vec<u8>,
+    /// If assembly is wanted, instructions are printed while they are encoded, to check each once.
+    text: Option<String>,
 }
 
 /// Keeps every address, and every pc-relative addend, well within 32 bits.
@@ -61,7 +66,7 @@ const MAX_FUNCTION_BYTES: usize = 1 << 29;
 impl<'a> Line<'a> {
     pub fn label(label: u32) -> Line<'a> {
         let (item, reference) = (Item::Label(label), Reference::None);
-        Line { item, reference, address: 0, start: 0, size: 0, field: 0 }
+        Line { item, reference, address: 0, start: 0, size: 0, field: 0, text: (0, 0) }
     }
 
     pub fn end(&self) -> u32 {
@@ -105,12 +110,13 @@ impl Item<'_> {
 }
 
 impl<'a> Layout<'a> {
-    pub fn new(target: &Target, code: &'a Code) -> Result<Layout<'a>, Problem> {
+    pub fn new(target: &Target, code: &'a Code, keeps_text: bool) -> Result<Layout<'a>, Problem> {
         let count = code.blocks.iter().map(|block| block.insts.len() + 1).sum();
         let mut layout = Layout {
             lines: Vec::with_capacity(count),
             labels: vec![0; code.blocks.len()],
             encoded: Vec::with_capacity(count * 8),
+            text: keeps_text.then(|| String::with_capacity(count * 32)),
         };
         for (label, block) in code.blocks.iter().enumerate() {
             layout.lines.push(Line::label(label as u32));
@@ -142,6 +148,12 @@ impl<'a> Layout<'a> {
         self.lines.last().map_or(0, Line::end)
     }
 
+    /// The text of a line, if it was kept and names no label or symbol.
+    pub fn text_of(&self, line: &Line) -> Option<&str> {
+        let text = self.text.as_ref().filter(|_| line.reference == Reference::None)?;
+        text[line.text.0 as usize..].get(..line.text.1.into()).filter(|text| !text.is_empty())
+    }
+
     /// Appends the code to `text`, and reports the offset in `text` of each literal that names a
     /// symbol. Those are left as zeros.
     pub fn write(&self, text: &mut Vec<u8>, mut relocate: impl FnMut(usize, SymbolRef)) {
@@ -162,8 +174,16 @@ impl<'a> Layout<'a> {
         item: Item<'a>,
         inst: &Inst,
     ) -> Result<Line<'a>, Problem> {
-        let encoded = match item {
-            Item::Pair([first, second]) => encode_pair(target, first, second),
+        let second = if let Item::Pair([_, second]) = item { Some(second) } else { None };
+        let mut text = (0, 0);
+        let encoded = match (&mut self.text, second) {
+            (Some(all), _) if inst.marker().is_none() && all.len() < u32::MAX as usize => {
+                let start = all.len();
+                let encoded = print_and_encode(target, (inst, second), all);
+                text = (start as u32, (all.len() - start) as u16);
+                encoded
+            }
+            (_, Some(second)) => encode_pair(target, inst, second),
             _ => encode(target, inst),
         };
         let encoded = encoded
@@ -179,7 +199,7 @@ impl<'a> Layout<'a> {
         }
         self.encoded.extend_from_slice(bytes);
         let (start, size) = (start as u32, bytes.len() as u8);
-        Ok(Line { item, reference, address: 0, start, size, field })
+        Ok(Line { item, reference, address: 0, start, size, field, text })
     }
 
     fn added_line(&mut self, target: &Target, item: Item<'a>) -> Result<Line<'a>, Problem> {

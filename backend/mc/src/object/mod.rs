@@ -57,17 +57,17 @@ type Result<T> = std::result::Result<T, Error>;
 impl Module {
     /// Text that `llvm-mc` assembles to the code, descriptors and metadata of [`Module::relocatable`].
     pub fn assembly(&self) -> Result<String> {
-        assembly::write(&Plan::new(self)?)
+        assembly::write(&Plan::new(self, true)?)
     }
 
     /// An ELF object for a linker.
     pub fn relocatable(&self) -> Result<Vec<u8>> {
-        Ok(image::of(&Plan::new(self)?).relocatable())
+        Ok(image::of(&Plan::new(self, false)?).relocatable())
     }
 
     /// An ELF object that the runtime can load.
     pub fn code_object(&self) -> Result<Vec<u8>> {
-        let object = image::of(&Plan::new(self)?);
+        let object = image::of(&Plan::new(self, false)?);
         let is_missing =
             |index: usize| matches!(self.symbols[index].definition, Definition::ExternalFunction);
         if let Some((_, found)) = object.relocations().find(|(_, found)| is_missing(found.symbol)) {
@@ -110,7 +110,7 @@ pub fn registers_used(code: &Code) -> RegisterUse {
         let info = inst.op.info();
         used.vcc |=
             info.reads.contains(RegisterFile::Vcc) | info.writes.contains(RegisterFile::Vcc);
-        for reg in inst.operands().iter().filter_map(|operand| operand.as_reg()) {
+        for reg in inst.all_operands().iter().filter_map(|operand| operand.as_reg()) {
             count_register(&mut used, reg);
         }
     }

@@ -32,7 +32,8 @@ pub(super) struct PlannedFunction<'a> {
 }
 
 impl<'a> Plan<'a> {
-    pub fn new(module: &'a Module) -> Result<Plan<'a>> {
+    /// With `keeps_text`, instructions are printed too.
+    pub fn new(module: &'a Module, keeps_text: bool) -> Result<Plan<'a>> {
         let symbols = &module.symbols[..];
         let (target, version) = (merged_target(module)?, version(module)?);
         check_names(symbols)?;
@@ -40,7 +41,7 @@ impl<'a> Plan<'a> {
         let mut functions = Vec::new();
         for (index, symbol) in symbols.iter().enumerate() {
             let Definition::Function(function) = &symbol.definition else { continue };
-            let layout = Layout::new(&function.target, &function.code)
+            let layout = Layout::new(&function.target, &function.code, keeps_text)
                 .map_err(|problem| symbol.error(problem))?;
             let launch = function.kernel.as_deref().map(|kernel| {
                 // The descriptor reserves registers for the object's xnack setting.

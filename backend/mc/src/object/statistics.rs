@@ -23,7 +23,7 @@ const UNITS: [(&str, Tag); 6] = [
 impl Module {
     /// The name and figures of each kernel.
     pub fn statistics(&self) -> Result<Vec<(String, Figures)>> {
-        let plan = Plan::new(self)?;
+        let plan = Plan::new(self, false)?;
         Ok(plan
             .kernels()
             .map(|(function, launch)| (function.symbol.name.clone(), figures(function, launch)))

@@ -7,6 +7,8 @@ use std::fmt::Write;
 use rmp::encode::{self, ByteBuf};
 use rmpv::Value;
 
+use crate::text::{is_word_byte, push_decimal};
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Node<'a> {
     Nil,
@@ -94,11 +96,16 @@ impl Node<'_> {
         }
     }
 
-    /// Continues the current line. A list or map goes on with more lines, indented by `indent`.
+    /// Continues the current line. A list or map goes on with more lines, indented by `indent`,
+    /// which is even.
     pub fn write_yaml(&self, out: &mut String, indent: usize) {
-        let new_line = |out: &mut String, indent| _ = write!(out, "\n{:indent$}", "");
+        let new_line = |out: &mut String, indent| {
+            out.push('\n');
+            (0..indent / 2).for_each(|_| out.push_str("  "));
+        };
         match self {
             Node::Bool(value) => _ = write!(out, "{value}"),
+            Node::Int(value @ 0..=0xffff_ffff) => push_decimal(out, *value as u32),
             Node::Int(value) => _ = write!(out, "{value}"),
             Node::Nil => out.push_str("!nil ''"),
             Node::Float(value) => _ = write!(out, "!float {value:?}"),
@@ -121,7 +128,7 @@ impl Node<'_> {
                     }
                     if key.starts_with('.')
                         && key.len() > 1
-                        && key.chars().all(|c| is_plain(c) && c != '-')
+                        && key.bytes().all(|byte| is_word_byte(byte) || byte == b'.')
                     {
                         out.push_str(key);
                     } else {

@@ -28,6 +28,18 @@ pub(crate) fn push_signed(out: &mut String, number: i32) {
 pub(crate) fn push_hex(out: &mut String, number: u64) {
     out.push_str("0x");
     for place in (0..=(number | 1).ilog2() / 4).rev() {
-        out.push(char::from(b"0123456789abcdef"[(number >> (4 * place) & 15) as usize] & 0x7f));
+        out.push(hex_digit((number >> (4 * place)) as u8));
     }
+}
+
+#[inline]
+pub(crate) fn push_hex_byte(out: &mut String, byte: u8) {
+    out.push(hex_digit(byte >> 4));
+    out.push(hex_digit(byte));
+}
+
+/// Of the lowest four bits.
+#[inline(always)]
+fn hex_digit(bits: u8) -> char {
+    char::from(b"0123456789abcdef"[usize::from(bits & 15)] & 0x7f)
 }

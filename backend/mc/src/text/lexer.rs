@@ -12,16 +12,22 @@ pub(crate) struct Lexer<'a> {
     symbols: Option<&'a Symbols>,
 }
 
+/// For each byte, whether it is a letter, a digit or one of `others`.
+pub(crate) const fn letters_digits_and(mut others: &[u8]) -> [bool; 256] {
+    let (mut table, mut byte) = ([false; 256], 0u8);
+    while byte < 128 {
+        table[byte as usize] = byte.is_ascii_alphanumeric();
+        byte += 1;
+    }
+    while let [other, rest @ ..] = others {
+        (table[*other as usize], others) = (true, rest);
+    }
+    table
+}
+
 #[inline]
 pub(crate) fn is_word_byte(byte: u8) -> bool {
-    const WORD_BYTES: [bool; 256] = {
-        let (mut table, mut byte) = ([false; 256], 0u8);
-        while byte < 128 {
-            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
-            byte += 1;
-        }
-        table
-    };
+    const WORD_BYTES: [bool; 256] = letters_digits_and(b"_");
     WORD_BYTES[usize::from(byte)]
 }
 
@@ -48,11 +54,16 @@ impl<'a> Lexer<'a> {
     /// The offset of the next token.
     #[inline(always)]
     pub fn offset(&mut self) -> usize {
-        self.at += usize::from(matches!(self.text.get(self.at), Some(b' ' | b'\t')));
-        match self.text.get(self.at) {
-            Some(..=b' ' | b'/') => self.skip_blanks(),
-            _ => self.at,
+        let starts_token =
+            |at: usize| self.text.get(at).is_none_or(|&byte| byte > b' ' && byte != b'/');
+        if starts_token(self.at) {
+            return self.at;
         }
+        if matches!(self.text[self.at], b' ' | b'\t') && starts_token(self.at + 1) {
+            self.at += 1;
+            return self.at;
+        }
+        self.skip_blanks()
     }
 
     fn skip_blanks(&mut self) -> usize {
@@ -154,7 +165,9 @@ impl<'a> Lexer<'a> {
     #[inline(always)]
     pub fn take_while(&mut self, wanted: impl Fn(u8) -> bool) -> &'a [u8] {
         let rest = self.rest();
-        let length = rest.iter().position(|&byte| !wanted(byte)).unwrap_or(rest.len());
+        let is_whole = |four: &&[u8; 4]| four.iter().all(|&byte| wanted(byte));
+        let most = 4 * rest.as_chunks().0.iter().take_while(is_whole).count();
+        let length = most + rest[most..].iter().take_while(|&&byte| wanted(byte)).count();
         self.at += length;
         &rest[..length]
     }

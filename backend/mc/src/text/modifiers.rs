@@ -8,11 +8,31 @@ use super::spelling;
 use crate::{Inst, Problem, Reg};
 
 impl Reader<'_, '_> {
+    /// Older assembly has a typed access's format before its scalar offset. Gives the index of the
+    /// modifier's slot, and its bits.
+    pub(super) fn early_format(&mut self) -> Option<(usize, u32)> {
+        let slots = self.layout.modifiers();
+        self.layout.takes.contains(Modifier::Format).then_some(())?;
+        let index = slots.iter().position(|slot| slot.modifier == Modifier::Format)?;
+        self.lexer.attempt(|lexer| {
+            lexer.eat(",");
+            Some((index, spelling::read(slots[index].syntax(), lexer)?))
+        })
+    }
+
     #[inline]
-    pub(super) fn modifiers(&mut self, inst: &mut Inst) -> Result<(), Problem> {
+    pub(super) fn modifiers(
+        &mut self,
+        inst: &mut Inst,
+        early: Option<(usize, u32)>,
+    ) -> Result<(), Problem> {
         let slots = self.layout.modifiers();
         // A bit for each slot that has been read.
         let mut seen = 0u64;
+        if let Some((index, bits)) = early {
+            inst.absorb(self.layout, &slots[index], bits);
+            seen |= 1 << index;
+        }
         while !self.at_end() {
             self.comma();
             let (start, first) = (self.lexer, self.lexer.rest().first().copied().unwrap_or(0));
@@ -52,6 +72,9 @@ impl Reader<'_, '_> {
             }
             inst.absorb(self.layout, slot, bits);
             seen |= 1 << index;
+        }
+        if self.layout.not_clear.0 == 0 {
+            return Ok(());
         }
         let needed = |slot: &ModifierSlot| {
             slot.syntax()

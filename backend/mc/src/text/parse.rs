@@ -3,11 +3,11 @@
 //! The mnemonic gives a few opcodes and forms. The text is read against each in turn, and the first
 //! that it fits is taken. If none does, the error is that of the attempt that got furthest.
 
-use gfxc_targets::Target;
 use gfxc_targets::isa::{
     Form, InstructionSet, Layout, MAX_OPERANDS, Modifier, Opcode, OperandInfo, OperandKind,
-    OperandSlot, Placement,
+    OperandSlot, Placement, Role,
 };
+use gfxc_targets::{HalfRegisters, Target};
 
 use super::lexer::Lexer;
 use super::mnemonic::Mnemonic;
@@ -150,13 +150,16 @@ impl<'r, 'a> Reader<'r, 'a> {
         let (infos, slots) = (op.info().operands(), self.layout.operands());
         let (set, mut has_numbers) = (self.target.instruction_set(), false);
         let (mut offsets, mut numbers) = ([start; MAX_OPERANDS], [None::<Written>; MAX_OPERANDS]);
-        let read = inst.operands_mut();
+        let (read, mut early) = (inst.operands_mut(), None);
         for (position, slot) in slots.iter().enumerate() {
-            if let Some((reg, offset)) = self.plain_register(set, slot) {
-                (read[position], offsets[position]) = (reg.into(), offset);
+            if let Some((operand, offset)) = self.plain_register(set, slot) {
+                (read[position], offsets[position]) = (operand, offset);
                 continue;
             }
             let info = &infos[position];
+            if info.role == Role::Soffset {
+                early = self.early_format();
+            }
             if let Some(implied) = self.implied(info, slot) {
                 read[position] = implied;
                 continue;
@@ -175,7 +178,7 @@ impl<'r, 'a> Reader<'r, 'a> {
                 }
             };
         }
-        self.modifiers(inst).map_err(|problem| self.fault(problem))?;
+        self.modifiers(inst, early).map_err(|problem| self.fault(problem))?;
 
         let locate = |error: Error| {
             let position = error.operand.and_then(|role| op.info().position(role));
@@ -206,10 +209,14 @@ impl<'r, 'a> Reader<'r, 'a> {
         }
     }
 
-    /// A short cut for most operands: a register such as `v12` or `s[4:7]` with nothing round it,
-    /// spaced as compilers space it. Gives its offset too.
+    /// A short cut for most operands: a register such as `v12`, `v1.h` or `s[4:7]` with nothing
+    /// round it, spaced as compilers space it. Gives its offset too.
     #[inline(always)]
-    fn plain_register(&mut self, set: &InstructionSet, slot: &OperandSlot) -> Option<(Reg, usize)> {
+    fn plain_register(
+        &mut self,
+        set: &InstructionSet,
+        slot: &OperandSlot,
+    ) -> Option<(Operand, usize)> {
         let is_usual = slot.spelt
             && !(slot.optional && self.omits)
             && slot.placement != Placement::Repeated
@@ -218,12 +225,21 @@ impl<'r, 'a> Reader<'r, 'a> {
         let (offset, rest) = is_usual.then(|| self.lexer.unskipped())?;
         let gap = if self.started { rest.starts_with(b", ").then_some(2)? } else { 0 };
         let (reg, length) = register::plain(set, &rest[gap..])?;
-        matches!(rest[gap + length..], [] | [b',', ..] | [b' ', b'a'..=b'z' | b':', ..])
-            .then_some(())?;
-        self.lexer.advance(gap + length);
+        let has_halves = (slot.half_in_register || slot.high.exists()) && reg.is_vector();
+        let (half, after) = match &rest[gap + length..] {
+            [b'.', half @ (b'l' | b'h'), after @ ..]
+                if has_halves && self.target.facts().half_registers != HalfRegisters::None =>
+            {
+                (Some(*half), after)
+            }
+            after => (None, after),
+        };
+        matches!(after, [] | [b',', ..] | [b' ', b'a'..=b'z' | b':', ..]).then_some(())?;
+        self.lexer.advance(rest.len() - after.len());
         self.started = true;
-        self.saw_whole |= (slot.half_in_register || slot.high.exists()) && reg.is_vector();
-        Some((reg, offset + gap))
+        self.saw_half |= half.is_some();
+        self.saw_whole |= has_halves && half.is_none();
+        Some((Operand { high: half == Some(b'h'), ..reg.into() }, offset + gap))
     }
 
     /// The value of an operand that is not written. If it is written, moves past the comma before it.

@@ -15,9 +15,11 @@ use crate::constant::{Literal, narrow, operand_for, takes_long_literal, truncate
 use crate::encode::with_filled;
 use crate::fill::Filled;
 use crate::{
-    Error, Fit, Inst, LiteralSize, Operand, Packet, Reg, Value, choose_form, is_inline_constant,
-    pair,
+    Encoded, Error, Fit, Inst, LiteralSize, Operand, Packet, Reg, Value, choose_form,
+    is_inline_constant, pair,
 };
+
+const PAIR_JOINT: &str = " :: ";
 
 /// Writes the names of labels and symbols.
 pub trait Names {
@@ -52,6 +54,26 @@ pub fn print(
     with_filled(target, inst, |inst, filled| Printer { target, names, inst, filled }.inst(out))
 }
 
+/// Prints an instruction or a pair that names no label or symbol, and gives its bytes too.
+pub(crate) fn print_and_encode(
+    target: &Target,
+    (inst, second): (&Inst, Option<&Inst>),
+    out: &mut String,
+) -> Result<Encoded, Error> {
+    let names = &Numbered;
+    let Some(second) = second else {
+        return with_filled(target, inst, |inst, filled| {
+            Printer { target, names, inst, filled }.inst(out);
+            Encoded::new(filled, filled.word(), filled.literal)
+        });
+    };
+    let [x, y] = &pair::settle(target, inst, second)?;
+    Printer { target, names, inst, filled: x }.inst(out);
+    out.push_str(PAIR_JOINT);
+    Printer { target, names, inst: second, filled: y }.inst(out);
+    Ok(Encoded::of_pair(x, y))
+}
+
 pub fn print_packet(
     target: &Target,
     packet: &Packet,
@@ -69,7 +91,7 @@ impl Fit {
     pub fn print(&self, target: &Target, packet: &Packet, names: &dyn Names, out: &mut String) {
         Printer { target, names, inst: &packet.first, filled: &self.first }.inst(out);
         if let Some((inst, filled)) = packet.second.as_ref().zip(self.second.as_ref()) {
-            out.push_str(" :: ");
+            out.push_str(PAIR_JOINT);
             Printer { target, names, inst, filled }.inst(out);
         }
     }
@@ -107,9 +129,9 @@ impl Printer<'_> {
         }
         let (set, mut after_comma) = (self.target.instruction_set(), false);
         let infos = self.inst.op.info().operands();
-        let operands = self.inst.operands();
-        for (position, slot) in layout.operands().iter().enumerate() {
-            let operand = &operands[position];
+        for (position, (slot, operand)) in
+            layout.operands().iter().zip(self.inst.all_operands()).enumerate()
+        {
             let bits = fields[usize::from(slot.field)];
             let implied = !slot.spelt && (operand.is_off() || slot.placement == Placement::Vcc);
             if implied

@@ -47,7 +47,7 @@ fn write_spelling(spelling: &Spelling, bits: u32, out: &mut String) {
         let (number, spare) = (piece.gather(bits), 32 - piece.mask.count_ones());
         let signed = (number << spare) as i32 >> spare;
         match piece.style {
-            Style::Decimal | Style::Nonzero => push_decimal(out, number),
+            Style::Decimal | Style::Nonzero | Style::Saturating => push_decimal(out, number),
             Style::PlusOne => push_decimal(out, number + 1),
             Style::Signed => push_signed(out, signed),
             Style::SignedHex if signed < 0 => {
@@ -63,8 +63,16 @@ fn write_spelling(spelling: &Spelling, bits: u32, out: &mut String) {
 }
 
 pub(super) fn read(syntax: &Syntax, lexer: &mut Lexer) -> Option<u32> {
-    let parts = if syntax.parts().is_empty() { None } else { read_parts(syntax, lexer) };
-    parts.or_else(|| syntax.spellings().iter().find_map(|spelling| read_spelling(spelling, lexer)))
+    let parts = |lexer: &mut Lexer| lexer.attempt(|lexer| read_parts(syntax, lexer));
+    let whole = |lexer: &mut Lexer| {
+        syntax.spellings().iter().find_map(|spelling| read_spelling(spelling, lexer))
+    };
+    // The way in which values are printed is the likelier.
+    match (syntax.parts(), syntax.other_parts()) {
+        ([], []) => whole(lexer),
+        ([], _) => whole(lexer).or_else(|| parts(lexer)),
+        _ => parts(lexer).or_else(|| whole(lexer)),
+    }
 }
 
 /// Whether the text starts as some spelling does, so that failing to read it means a bad value.
@@ -76,15 +84,19 @@ pub(super) fn starts(syntax: &Syntax, lexer: &Lexer) -> bool {
 
 fn read_parts(syntax: &Syntax, lexer: &mut Lexer) -> Option<u32> {
     let (mut bits, mut seen) = (syntax.default.unwrap_or(0), 0);
+    let [opening, closing] = syntax.around();
+    lexer.eat_loosely(opening).then_some(())?;
     while let Some((part, value)) = lexer.attempt(|lexer| {
+        (!lexer.at_end()).then_some(())?;
         let _ = seen != 0 && (lexer.eat("&") || lexer.eat("|") || lexer.eat(","));
-        let mut unseen = syntax.parts().iter().filter(|part| part.covered & seen == 0);
+        let all = syntax.parts().iter().chain(syntax.other_parts());
+        let mut unseen = all.filter(|part| part.covered & seen == 0);
         unseen.find_map(|part| Some((part, read_spelling(part, lexer)?)))
     }) {
         bits = bits & !part.covered | value;
         seen |= part.covered;
     }
-    (seen != 0).then_some(bits)
+    (seen != 0 && lexer.eat(closing)).then_some(bits)
 }
 
 fn read_spelling(spelling: &Spelling, lexer: &mut Lexer) -> Option<u32> {
@@ -137,7 +149,8 @@ fn read_piece(piece: &Piece, lexer: &mut Lexer) -> Option<u32> {
         Style::Raw => -limit / 2..limit,
         Style::Nonzero => 1..limit,
         Style::PlusOne => 1..limit + 1,
-        Style::Decimal | Style::Hex | Style::Keyword => 0..limit,
+        Style::Saturating if !(0..limit).contains(&value) => return Some(limit as u32 - 1),
+        Style::Decimal | Style::Saturating | Style::Hex | Style::Keyword => 0..limit,
     };
     range.contains(&value).then(|| (value - i128::from(piece.style == Style::PlusOne)) as u32)
 }

@@ -58,7 +58,6 @@ impl<'a> Examiner<'a> {
     /// Reports and cures all that `strictness` demands.
     pub fn apply(&mut self, strictness: Strictness, severity: Severity) {
         self.add_waits(strictness, severity);
-        // A cure that writes a register may need a wait of its own.
         if self.add_hazard_cures(strictness, severity) {
             self.add_waits(strictness, severity);
         }
@@ -119,7 +118,7 @@ impl<'a> Examiner<'a> {
         (!origins.iter().flatten().any(|&node| is_member(node))).then_some(gap.waits.end - members)
     }
 
-    /// Tells whether any cure writes a register.
+    /// Tells whether the waits must be looked at again.
     fn add_hazard_cures(&mut self, strictness: Strictness, severity: Severity) -> bool {
         let all = hazards::find(&self.draft.routine(self.function, strictness));
         if all.is_empty() {
@@ -143,7 +142,7 @@ impl<'a> Examiner<'a> {
         let addition =
             |it: &FoundHazard| Addition { block: it.block, position: it.place, inst: it.cure };
         self.draft.add(all.iter().map(addition).collect());
-        all.iter().any(|found| found.cure.writes(&self.function.target).next().is_some())
+        all.iter().any(|found| found.may_need_waits(&self.function.target))
     }
 
     /// Reports where the code could not be followed.
@@ -164,6 +163,33 @@ impl<'a> Examiner<'a> {
             };
             self.findings.push(self.remark(severity, rule, message.into(), offset));
         }
+    }
+
+    /// Reports the instructions that break a constraint. Only errors, unless `pedantic`.
+    pub fn report_constraints(&mut self, pedantic: bool) {
+        for &(offset, rule) in &self.function.breaches {
+            let severity = match Strictness::of(rule.source) {
+                _ if rule.advisory => Severity::Note,
+                Strictness::Agreed => Severity::Error,
+                _ => Severity::Warning,
+            };
+            if pedantic || severity == Severity::Error {
+                let message = format!("{}; {}", as_clause(rule.summary), as_clause(rule.cure));
+                self.findings.push(self.remark(severity, rule.name, message, offset));
+            }
+        }
+    }
+
+    /// The nodes of the instructions that a kernel must start with, whatever follows them.
+    fn prologue_nodes(&self) -> Vec<u32> {
+        let (target, mut wanted) = (&self.function.target, Vec::new());
+        for part in CounterModel::of(target).kernel_prologue() {
+            make::append_actions(target, part.actions, &mut wanted);
+        }
+        let is_wanted = |inst: &Inst| wanted.iter().any(|other| other.op == inst.op);
+        let entry = self.draft.code.blocks[0].insts.iter().zip(&self.draft.origins[0]);
+        let entry = entry.take_while(|(inst, _)| self.function.is_kernel && is_wanted(inst));
+        entry.map(|(_, origin)| origin.node()).collect()
     }
 
     /// Reports and adds the parts of a kernel's prologue that its first block lacks.
@@ -201,7 +227,7 @@ impl<'a> Examiner<'a> {
     pub fn report_slack(&mut self) {
         let mut offsets: Vec<_> = self.function.nodes.iter().map(|node| node.offset).collect();
         offsets.sort_unstable();
-        for (node, insts) in slack::find(self.function, &self.draft) {
+        for (node, insts) in slack::find(self.function, &self.draft, &self.prologue_nodes()) {
             let offset = self.offset(node);
             // Another visit to the same instruction may need more.
             if offsets.get(offsets.partition_point(|&other| other < offset) + 1) == Some(&offset) {

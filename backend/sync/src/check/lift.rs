@@ -5,10 +5,11 @@
 //! caller, and so does code that runs under different `s_set_vgpr_msb` settings. A call to a
 //! declared function is not followed. Both sides must keep to the calling convention.
 
-use gfxc_mc::object::{Decoded, Object};
-use gfxc_mc::{Block, Code, Inst, Operand};
+use gfxc_mc::object::Object;
+use gfxc_mc::{Block, Code, Inst, Operand, decode_onto};
 use gfxc_targets::Target;
 use gfxc_targets::isa::{Flow, Op, Role, Tag};
+use gfxc_targets::sync::{Constraint, HazardModel};
 use rustc_hash::FxHashMap;
 
 use super::Error;
@@ -16,10 +17,13 @@ use super::addresses::{Known, Located};
 use super::draft::{Draft, Origin};
 use crate::FunctionKind;
 use crate::flow::Link;
+use crate::view::View;
 
 /// On average, an instruction may be visited this often.
 const VISITS_PER_WORD: usize = 16;
 const SPARE_VISITS: usize = 1 << 16;
+/// Room is made at once for at most this many instructions of a function.
+const MOST_RESERVED: u64 = 1 << 16;
 /// How far before a jump the instruction that made its address is looked for.
 const ADDRESS_REACH: usize = 256;
 /// The bits of the operand of `s_clause` that hold its length, less one.
@@ -62,6 +66,8 @@ pub(super) struct Function<'a> {
     pub nodes: Vec<Node>,
     pub states: Vec<Known>,
     pub obstacles: Vec<(u64, Obstacle)>,
+    /// The offsets of instructions that break a constraint.
+    pub breaches: Vec<(u64, &'static Constraint)>,
 }
 
 /// Where a function may start. Those that sort first are surer.
@@ -120,13 +126,14 @@ pub(super) fn each_function(
         let (declared, labels): (Vec<_>, Vec<_>) =
             roots.into_iter().partition(|root| root.standing <= Standing::Declared);
         let visited = vec![false; section.bytes.len().div_ceil(4)];
-        let mut lifter = Lifter { object, section: index, declared: &declared, visited, budget };
+        let (declared, first_visits) = (&declared[..], vec![0; visited.len()]);
+        let mut lifter = Lifter { object, section: index, declared, visited, first_visits, budget };
         // A function runs in the modes of the kernel before it, or else of the first.
         let target_at = |offset| {
             let after = kernels.partition_point(|it| (it.section, it.offset) <= (index, offset));
             kernels.get(after.saturating_sub(1)).map_or(object.target, |it| it.descriptor.target())
         };
-        for root in &declared {
+        for root in declared {
             let (function, draft) = lifter.lift(root, target_at(root.offset))?;
             lifter.claim(&function);
             visit(&function, draft);
@@ -156,6 +163,8 @@ struct Lifter<'a> {
     declared: &'a [Root<'a>],
     /// By word: it starts an instruction of a function that has been lifted.
     visited: Vec<bool>,
+    /// By word: the node of its first visit, if the function at hand has made one.
+    first_visits: Vec<u32>,
     budget: usize,
 }
 
@@ -172,6 +181,7 @@ struct Edge {
 struct Walk<'a> {
     function: Function<'a>,
     insts: Vec<Inst>,
+    /// The nodes of later visits, by offset and state.
     by_place: FxHashMap<(u64, u32), u32>,
     by_state: FxHashMap<Known, u32>,
     pending: Vec<Edge>,
@@ -198,6 +208,9 @@ impl<'a> Lifter<'a> {
     }
 
     fn lift(&mut self, root: &Root<'a>, target: Target) -> Result<(Function<'a>, Draft), Error> {
+        // Growing these would copy every instruction once more.
+        let bytes = self.object.sections[self.section].bytes.len() as u64;
+        let words = (root.size.min(bytes - root.offset) / 4).min(MOST_RESERVED) as usize;
         let function = Function {
             name: root.name,
             section: self.section,
@@ -206,13 +219,14 @@ impl<'a> Lifter<'a> {
             is_kernel: root.standing == Standing::Kernel,
             target,
             kind: FunctionKind::Kernel,
-            nodes: Vec::new(),
+            nodes: Vec::with_capacity(words),
             states: vec![Known::default()],
             obstacles: Vec::new(),
+            breaches: Vec::new(),
         };
         let mut walk = Walk {
             function,
-            insts: Vec::new(),
+            insts: Vec::with_capacity(words),
             by_place: FxHashMap::default(),
             by_state: FxHashMap::from_iter([(Known::default(), 0)]),
             pending: vec![Edge { from: None, is_taken: false, offset: root.offset, state: 0 }],
@@ -236,7 +250,7 @@ impl<'a> Lifter<'a> {
         Ok((function, draft))
     }
 
-    fn follow(&self, walk: &mut Walk, edge: &Edge) {
+    fn follow(&mut self, walk: &mut Walk, edge: &Edge) {
         let function = &walk.function;
         let is_own = edge.offset == function.start || self.is_local(edge.offset);
         // A label that nothing reaches is followed only as far as the code that something does.
@@ -244,7 +258,17 @@ impl<'a> Lifter<'a> {
             return;
         }
         let fresh = function.nodes.len() as u32;
-        let node = *walk.by_place.entry((edge.offset, edge.state)).or_insert(fresh);
+        let first = &mut self.first_visits[edge.offset as usize / 4];
+        let node = match function.nodes.get(*first as usize).map(|node| (node.offset, node.state)) {
+            Some(place) if place == (edge.offset, edge.state) => *first,
+            Some((offset, _)) if offset / 4 == edge.offset / 4 => {
+                *walk.by_place.entry((edge.offset, edge.state)).or_insert(fresh)
+            }
+            _ => {
+                *first = fresh;
+                fresh
+            }
+        };
         if node == fresh {
             self.visit(walk, edge);
         }
@@ -271,21 +295,21 @@ impl<'a> Lifter<'a> {
             taken: None,
         });
         let bytes = &self.object.sections[self.section].bytes[offset as usize..];
-        let decoded = Decoded::new(&target, bytes, offset);
-        let Some(packet) = &decoded.packet else {
+        let start = walk.insts.len();
+        let Ok(size) = decode_onto(&target, bytes, &mut walk.insts) else {
             return walk.function.obstacles.push((offset, Obstacle::UnknownInstruction));
         };
-        let (inst, known) = (&packet.first, &walk.function.states[state as usize]);
-        // Hints are added last, so LLVM lets none of them serve as a wait state.
-        if !matches!(inst.op, Op::SClause | Op::SDelayAlu | Op::SCodeEnd) {
-            let start = walk.insts.len();
-            walk.insts.extend(std::iter::once(inst).chain(&packet.second));
-            if known.banks != 0 {
-                walk.insts[start..]
-                    .iter_mut()
-                    .for_each(|inst| known.extend_registers(&target, inst));
-            }
-        } else if inst.op == Op::SClause {
+        let known = &walk.function.states[state as usize];
+        if known.banks != 0 {
+            walk.insts[start..].iter_mut().for_each(|inst| known.extend_registers(&target, inst));
+        }
+        let (inst, model) = (&walk.insts[start], HazardModel::of(&target));
+        if !model.constraints().is_empty() {
+            let classes = model.classify(&View::new(&target, inst));
+            let broken = model.constraints().iter().filter(|rule| classes.contains(rule.class));
+            walk.function.breaches.extend(broken.map(|rule| (offset, rule)));
+        }
+        if inst.op == Op::SClause {
             let length = inst.operand(Role::Imm).and_then(Operand::as_constant).unwrap_or(0);
             walk.clause = Some((node, node + 1 + (length & CLAUSE_LENGTH) as u32));
         }
@@ -293,7 +317,7 @@ impl<'a> Lifter<'a> {
             walk.function.nodes[node as usize].clause = None;
         }
 
-        let end = offset + u64::from(decoded.size);
+        let end = offset + size as u64;
         let at = Located { object: self.object, section: self.section, offset, end, inst };
         let flow = inst.op.info().flow;
         let destination = match flow {
@@ -323,6 +347,10 @@ impl<'a> Lifter<'a> {
         walk.function.nodes[node as usize].jumps = jumps;
         if flow == Flow::Indirect && destination.is_none() {
             walk.function.obstacles.push((offset, Obstacle::UnknownJump));
+        }
+        // Hints are added last, so LLVM lets none of them serve as a wait state.
+        if matches!(inst.op, Op::SClause | Op::SDelayAlu | Op::SCodeEnd) {
+            walk.insts.truncate(start);
         }
     }
 }

@@ -54,6 +54,7 @@ pub fn check(object: &Object, pedantic: bool) -> Result<Vec<Finding>, Error> {
     lift::each_function(object, |function, draft| {
         let mut examiner = Examiner::new(function, draft);
         examiner.report_obstacles();
+        examiner.report_constraints(pedantic);
         examiner.apply(Strictness::Agreed, Severity::Error);
         if pedantic {
             examiner.add_prologue();

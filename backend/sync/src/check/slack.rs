@@ -93,7 +93,8 @@ impl<'a, A: Analysis + 'a> Probe for Prober<'a, A> {
     }
 }
 
-pub(super) fn find(function: &Function, draft: &Draft) -> Vec<Slack> {
+/// The nodes that are `needed` are left alone.
+pub(super) fn find(function: &Function, draft: &Draft, needed: &[u32]) -> Vec<Slack> {
     let [described, advised] =
         [Strictness::Described, Strictness::Advised].map(|level| draft.routine(function, level));
     let mut probes = [
@@ -104,7 +105,7 @@ pub(super) fn find(function: &Function, draft: &Draft) -> Vec<Slack> {
     let mut found = Vec::new();
     for block in 0..draft.code.blocks.len() {
         probes.iter_mut().for_each(|probe| probe.start_block(block));
-        search_block(&described, block, &draft.origins[block], &mut probes, &mut found);
+        search_block(&described, block, &draft.origins[block], needed, &mut probes, &mut found);
     }
     found
 }
@@ -113,6 +114,7 @@ fn search_block(
     routine: &Routine,
     block: usize,
     origins: &[Origin],
+    needed: &[u32],
     probes: &mut [Box<dyn Probe + '_>],
     found: &mut Vec<Slack>,
 ) {
@@ -121,7 +123,8 @@ fn search_block(
     // The instructions that the probes have yet to pass, as they have been changed.
     let (mut behind, mut entered) = (Vec::<Inst>::new(), block);
     for (position, (inst, origin)) in insts.iter().zip(origins).enumerate() {
-        let is_candidate = inst.op.is(Tag::Wait) || matches!(inst.op, Op::SNop | Op::VNop);
+        let is_candidate = (inst.op.is(Tag::Wait) || matches!(inst.op, Op::SNop | Op::VNop))
+            && !needed.contains(&origin.node());
         let (&Origin::Node(node), true) = (origin, is_candidate) else {
             behind.push(*inst);
             continue;

@@ -19,7 +19,7 @@ use crate::flow::{self, Analysis, InstId, Issue, Routine};
 use crate::footprint::{Footprint, register_in};
 use crate::strictness::Strictness;
 use crate::view::View;
-use crate::{FunctionKind, make, waits_of};
+use crate::{FunctionKind, event_of, make, waits_of};
 use threats::{Rule, Rules, Subject, Threat, Threats};
 
 /// More cures than one instruction can need. It stops rules whose cures restart each other.
@@ -40,6 +40,13 @@ pub struct FoundHazard {
     pub(crate) origin: InstId,
     /// One that links the two instructions.
     pub(crate) register: Option<Reg>,
+}
+
+impl FoundHazard {
+    /// Whether its cure may touch a register that an access still holds, or is itself counted.
+    pub(crate) fn may_need_waits(&self, target: &Target) -> bool {
+        self.cure.writes(target).next().is_some() || event_of(target, &self.cure).is_some()
+    }
 }
 
 /// The hazards of `code`, each found as if the earlier ones had been cured.
@@ -178,7 +185,7 @@ impl<'a> HazardFinder<'a> {
             model: HazardModel::of(routine.target),
             splits_registers: routine.strictness.follows_llvm()
                 && routine.target.facts().half_registers != HalfRegisters::None,
-            assumed: Threats::assumed(&rules),
+            assumed: Threats::assumed(&rules, false),
             rules,
             threats: Threats::default(),
             arisen: Vec::new(),
@@ -319,7 +326,7 @@ impl Analysis for HazardFinder<'_> {
     fn initial(&mut self) -> Threats {
         match self.routine.kind {
             FunctionKind::Callable => self.assumed.clone(),
-            FunctionKind::Kernel => Threats::default(),
+            FunctionKind::Kernel => Threats::assumed(&self.rules, true),
         }
     }
 

@@ -8,6 +8,7 @@ use gfxc_targets::sync::{
     Classes, Hazard, HazardModel, Key, RegisterSet, RegisterTest, RegisterWord, Registers, Step,
     Unit, Usage,
 };
+use smallvec::{SmallVec, smallvec};
 
 use crate::flow::InstId;
 use crate::footprint::Footprint;
@@ -40,7 +41,11 @@ struct Trigger {
 impl Trigger {
     fn of<'s>(steps: impl Iterator<Item = &'s Step> + Clone) -> Trigger {
         let classes = |wanted: bool| {
-            let is_own = |step: &Step| tests(step, is_it) || tests(step, is_marked);
+            // What overwrites one half of a register need not touch the other.
+            let is_own = |step: &Step| {
+                (tests(step, is_it) || tests(step, is_marked))
+                    && step.tests.iter().all(|test| test.usage != Usage::Overwrites)
+            };
             steps.clone().filter(|step| is_own(step) == wanted).map(|step| step.class).collect()
         };
         Trigger { through_it: classes(true), regardless: classes(false) }
@@ -58,6 +63,7 @@ impl Rule {
         let [_, middle @ .., last] = hazard.steps else { unreachable!("a rule has two steps") };
         let struck_by = Trigger::of(std::iter::once(last));
         let changed_by = Trigger::of(middle.iter().chain(hazard.until));
+        let crosses_calls = crosses_calls && !hazard.ignores_calls;
         Rule { hazard, crosses_calls, struck_by, changed_by }
     }
 }
@@ -66,25 +72,35 @@ impl Rule {
 pub(super) struct Rules {
     pub all: Vec<Rule>,
     /// Rules that start alike, so that each first step is tested once.
-    starts: Vec<(&'static Step, Vec<u8>)>,
+    starts: Vec<Start>,
     /// The classes of those steps.
     started_by: Classes,
 }
 
+struct Start {
+    class: Classes,
+    step: &'static Step,
+    rules: SmallVec<[u8; 16]>,
+}
+
 impl Rules {
     pub fn new(all: Vec<Rule>) -> Rules {
-        let mut starts: Vec<(&Step, Vec<u8>)> = Vec::new();
+        let mut starts: Vec<Start> = Vec::new();
         for (index, rule) in (0..).zip(&all) {
             let step = &rule.hazard.steps[0];
             let is_alike = |other: &Step| {
                 (other.class, other.pairs, other.tests) == (step.class, step.pairs, step.tests)
             };
-            match starts.iter_mut().find(|start| is_alike(start.0)) {
-                Some((_, rules)) => rules.push(index),
-                None => starts.push((step, vec![index])),
+            match starts.iter_mut().find(|start| is_alike(start.step)) {
+                Some(start) => start.rules.push(index),
+                None => starts.push(Start {
+                    class: Classes(1 << step.class),
+                    step,
+                    rules: smallvec![index],
+                }),
             }
         }
-        Rules { started_by: starts.iter().map(|start| start.0.class).collect(), all, starts }
+        Rules { started_by: starts.iter().map(|start| start.step.class).collect(), all, starts }
     }
 
     #[inline]
@@ -294,8 +310,8 @@ impl Threat {
                 next.it = selected;
             } else if !step.tests.is_empty() {
                 next.that = selected;
-                // These registers no longer hold what the first step wrote.
-                next.it.bits &= if selected.index == next.it.index { !selected.bits } else { !0 };
+                let overwrites = RegisterTest { usage: Usage::Overwrites, among: Registers::It };
+                subject.select(&overwrites, self, |replaced| next.it.bits &= !replaced.bits);
             }
             if self.is_mark(hazard) {
                 next.origin = subject.id;
@@ -321,11 +337,13 @@ impl Threat {
 pub(crate) struct Threats(Vec<Threat>);
 
 impl Threats {
-    /// The worst that the other side of a call can have begun.
-    pub(super) fn assumed(rules: &Rules) -> Threats {
+    /// The worst that can have begun out of sight: before a launch, or else on the other side of a call.
+    pub(super) fn assumed(rules: &Rules, at_launch: bool) -> Threats {
         let mut threats = Vec::new();
         for (index, rule) in (0..).zip(&rules.all) {
-            if rule.crosses_calls && rule.hazard.assumed_at_calls {
+            if rule.hazard.assumed_at_launch
+                || (!at_launch && rule.crosses_calls && rule.hazard.assumed_at_calls)
+            {
                 let threat = Threat::begin(index, rule.hazard, InstId::UNKNOWN);
                 match rule.hazard.steps[0].tests.last().map(|test| &test.among) {
                     Some(Registers::Fixed(set)) => {
@@ -388,9 +406,9 @@ impl Threats {
     /// Adds to `arisen` the threats that `subject` begins.
     #[inline]
     fn begin(&mut self, rules: &Rules, subject: &Subject, arisen: &mut Vec<Threat>) {
-        for (step, started) in &rules.starts {
-            subject.fit(step, &Threat::NONE, |it| {
-                for &rule in started {
+        for start in rules.starts.iter().filter(|start| subject.classes.intersects(start.class)) {
+            subject.fit(start.step, &Threat::NONE, |it| {
+                for &rule in &start.rules {
                     let hazard = rules.all[usize::from(rule)].hazard;
                     let mut threat = Threat { it, ..Threat::begin(rule, hazard, subject.id) };
                     if let Key::Remember(value) = hazard.steps[0].key {

@@ -68,6 +68,12 @@ impl Queue {
         self.locks != self.rule.locks
     }
 
+    /// Whether it locks the results of any of these events, rather than their sources.
+    #[inline]
+    pub fn holds_results(&self, events: Events) -> bool {
+        self.rule.holding_results.intersects(events) && !self.is_shadow()
+    }
+
     /// Empties it, and leaves room below the next ticket for every age.
     pub fn reset(&mut self) {
         self.retire(0);
@@ -142,7 +148,7 @@ impl Queue {
     #[inline]
     pub fn may_block(&self, used: &Footprint) -> bool {
         self.locked.intersects(&used.writes)
-            || (self.locks == Locked::Results && self.locked.intersects(&used.reads))
+            || (self.holds_results(self.pending) && self.locked.intersects(&used.reads))
     }
 
     /// The latest event of each of these kinds that is pending.

@@ -192,7 +192,7 @@ impl Scoreboard {
         classes: Classes,
         used: &Footprint,
     ) -> Option<Need> {
-        let reads = queue.holds_any(&used.reads).filter(|_| queue.locks == Locked::Results);
+        let reads = queue.holds_any(&used.reads).filter(|_| queue.holds_results(queue.pending));
         let mut conflicts = reads.chain(queue.holds_any(&used.writes));
         let first = conflicts.next()?;
 
@@ -217,9 +217,9 @@ impl Scoreboard {
         let conflicts = std::iter::once(first).chain(conflicts).filter(must_wait);
         let (slot, hold) = conflicts.min_by_key(|(_, hold)| u32::MAX - hold.ticket)?;
         let register = register_in(slot)?;
-        let reason = match queue.locks {
-            Locked::Results => Reason::Result(hold.event, register),
-            Locked::Sources => Reason::Source(hold.event, register),
+        let reason = match queue.holds_results(Events::of(&[hold.event])) {
+            true => Reason::Result(hold.event, register),
+            false => Reason::Source(hold.event, register),
         };
         Some(self.need(queue, hold, reason))
     }
@@ -319,7 +319,7 @@ impl Scoreboard {
     pub fn wait_implicitly(&mut self, classes: Classes) {
         for rule in self.model.implicit_waits() {
             if classes.contains(rule.class) && self.strictness.trusts(rule.source) {
-                self.wait(Waits::zero(rule.counters));
+                self.wait(Waits::at_most(rule.counters, rule.count));
                 self.queues.iter_mut().for_each(|queue| queue.finish(rule.events));
             }
         }
@@ -333,13 +333,15 @@ impl Scoreboard {
             let other_side = Events(if around.contains(rule.event) { !around.0 } else { around.0 });
             // After a join both sides may seem pending. The locks of the other side then stay,
             // although LLVM frees even those of this side.
-            if queue.pending.intersects(other_side) {
+            if queue.pending.intersects(other_side) && !rule.uncounted.contains(queue.rule.counter)
+            {
                 if follows_llvm { queue.retire(0) } else { queue.forget(other_side) }
             }
             queue.issued +=
                 if self.strictness.trusts(Evidence::LaterLlvm) { rule.weight } else { 1 };
             let hold = Hold { ticket: queue.issued, origin, event: rule.event, varies: false };
-            let held = if queue.locks == Locked::Results { &used.writes } else { &used.reads };
+            let holds_results = queue.holds_results(Events::of(&[rule.event]));
+            let held = if holds_results { &used.writes } else { &used.reads };
             for word in held.words() {
                 let word = if queue.rule.expert { VECTOR.among(word) } else { word };
                 word.slots().for_each(|slot| queue.lock(slot, hold));

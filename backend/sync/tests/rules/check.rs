@@ -301,3 +301,113 @@ fn too_many_paths_are_refused() {
     );
     assert!(matches!(check(&assembled("gfx1030", &text).object, false), Err(Error::TooManyPaths)));
 }
+
+#[test]
+fn an_instruction_that_breaks_a_constraint_is_found_and_its_neighbour_is_not() {
+    use Severity::{Error, Note, Warning};
+    for (name, severity, rule, broken, sound) in [
+        (
+            "gfx942",
+            Error,
+            "negative_scratch_offset",
+            "scratch_load_dword v0, off, s0 offset:-4",
+            "scratch_load_dword v0, v1, off offset:-4",
+        ),
+        (
+            "gfx90a",
+            Note,
+            "shift_amount_at_block_end",
+            "v_lshlrev_b64 v[0:1], v15, v[2:3]",
+            "v_lshlrev_b64 v[0:1], s15, v[2:3]",
+        ),
+        (
+            "gfx942",
+            Error,
+            "short_byte_conversion",
+            "v_cvt_f32_fp8_e32 v0, v1",
+            "v_cvt_f32_fp8_e64 v0, v1",
+        ),
+        ("gfx1010", Error, "branch_over_63_words", "s_cbranch_scc0 63", "s_cbranch_scc0 62"),
+        (
+            "gfx1010",
+            Error,
+            "flat_access_offset",
+            "flat_load_dword v0, v[2:3] offset:4",
+            "global_load_dword v0, v[2:3], off offset:4",
+        ),
+        (
+            "gfx1010",
+            Error,
+            "unaligned_scratch_offset",
+            "scratch_load_ubyte v0, v1, off offset:-3",
+            "scratch_load_ubyte v0, v1, off offset:-4",
+        ),
+        ("gfx1010", Error, "instruction_prefetch", "s_inst_prefetch 1", "s_setprio 1"),
+        (
+            "gfx1010",
+            Note,
+            "wide_lds_access",
+            "ds_read_b64 v[0:1], v2",
+            "ds_read2_b32 v[0:1], v2 offset1:1",
+        ),
+        (
+            "gfx1100",
+            Note,
+            "scratch_offsets_carry",
+            "scratch_load_b32 v0, v1, s0",
+            "scratch_load_b32 v0, v1, off",
+        ),
+        (
+            "gfx1100",
+            Warning,
+            "wide_multiply_overlap",
+            "v_mad_u64_u32 v[0:1], null, v1, v2, 0",
+            "v_mad_u64_u32 v[0:1], null, v3, v2, 0",
+        ),
+        ("gfx1100", Note, "ignored_trap", "s_trap 2", "s_trap 3"),
+    ] {
+        let found = |text| findings(name, severity, &format!("{text} | s_endpgm"));
+        assert_eq!(found(broken), [format!("{rule} 0 1")]);
+        assert_eq!(found(sound), [""; 0], "{sound}");
+    }
+}
+
+#[test]
+fn the_global_data_share_is_waited_for_at_once() {
+    expect(
+        "gfx900",
+        "s_mov_b32 m0, 0 | +s_nop 0 | ds_gws_init v0 gds | +s_waitcnt lgkmcnt(0) | s_setprio 0
+         +s_waitcnt expcnt(0) | v_mov_b32 v0, 0 | s_endpgm",
+    );
+}
+
+#[test]
+fn scalar_stores_are_written_back_before_the_end() {
+    for name in ["gfx900 -xnack", "gfx1010 -xnack"] {
+        expect(name, "s_store_dword s0, s[2:3], 0 | +s_dcache_wb | s_endpgm");
+    }
+}
+
+#[test]
+fn an_interpolation_waits_for_its_attribute_by_itself() {
+    for name in ["gfx1100", "gfx1201"] {
+        let errors = |wait: u8| {
+            let load = if name == "gfx1100" { "lds_param_load" } else { "ds_param_load" };
+            let text = format!(
+                "{load} v1, attr0.x | {load} v2, attr0.y
+                 v_interp_p10_f32 v3, v1, v0, v1 wait_exp:{wait} | s_endpgm"
+            );
+            findings(name, Severity::Error, &text).len()
+        };
+        assert_eq!([0, 1, 2, 7].map(errors), [0, 0, 1, 1]);
+    }
+}
+
+/// LLVM takes a write of one half for the register's latest value.
+#[test]
+fn writing_half_a_register_ends_partial_forwarding_only_for_llvm() {
+    let text = "v_mov_b32 v2, 0 | s_mov_b64 exec, s[6:7] | v_cvt_f16_f32 v4.l, v4
+        v_cvt_f16_f32 v2.l, v5 | v_perm_b32 v2, v2, v4, 0x5040100 | s_endpgm";
+    let found = |severity| findings("gfx1100 +wavefrontsize64", severity, text).len();
+    assert_eq!([Severity::Error, Severity::Warning].map(found), [0, 1]);
+}

@@ -8,7 +8,7 @@ use askama::Template;
 use gfxc_tdl::{Record, Result};
 
 use super::counters::CounterModel;
-use super::hazards::{Cure, Hazard};
+use super::hazards::{Constraint, Cure, Hazard};
 use super::sequence::{self, Action, Operand};
 use super::wait_instruction::WaitInstruction;
 use super::{Shared, Synchronization};
@@ -43,10 +43,15 @@ impl<'a> Synchronization<'a> {
         let hazards = HazardsPage {
             sections: sections(&self.hazards, processors, |model| {
                 let head = ["Rule", "Steps", "Ended by", "Cure", "Source"];
-                vec![(
-                    "Rules",
-                    Table::new(&head, model.rules.iter().map(|rule| self.hazard_row(rule))),
-                )]
+                let rules = model.rules.iter().map(|rule| self.hazard_row(rule));
+                let constraints = model.constraints.iter().map(constraint_row);
+                vec![
+                    ("Rules", Table::new(&head, rules)),
+                    (
+                        "Constraints",
+                        Table::new(&["Rule", "Instructions", "Cure", "Source"], constraints),
+                    ),
+                ]
             }),
             sets: Table::new(
                 &["Set", "Meaning", "Members"],
@@ -111,6 +116,10 @@ impl<'a> Synchronization<'a> {
         });
         let implicit = model.implicit_waits.iter().map(|rule| {
             let awaited = codes(&[&rule.events[..], &rule.counters].concat());
+            let awaited = match rule.count {
+                0 => awaited,
+                count => format!("{awaited} to fall to {count}"),
+            };
             vec![field(rule.record, "instructions"), awaited, prose(rule.record), code(rule.source)]
         });
         let prologue = (model.prologue.iter()).map(|(record, actions)| {
@@ -225,6 +234,16 @@ impl<'a> Synchronization<'a> {
         };
         actions.iter().map(text).collect::<Vec<_>>().join("; ")
     }
+}
+
+fn constraint_row(rule: &Constraint) -> Vec<String> {
+    let doubt = if rule.advisory { " The instruction alone does not show it." } else { "" };
+    vec![
+        format!("{}<br>{}{doubt}", code(rule.record), prose(rule.record)),
+        field(rule.record, "instructions"),
+        markdown::doc(rule.cure),
+        code(rule.source),
+    ]
 }
 
 /// Merges the tables of all models, and adds a column that says where each row holds.

@@ -205,7 +205,15 @@ pub fn disasm(disasm: &Disasm) -> Result<(), Failure> {
         return faulty.first().map(failure).map_or(Ok(()), Err);
     }
     let object = read_object(input, &files::read(input)?, machine)?;
-    files::write(output, disassembler::disassemble(&object).as_bytes())
+    files::write_with(output, &mut |file| {
+        let mut outcome = Ok(());
+        disassembler::disassemble_in_pieces(&object, &mut |piece| {
+            if outcome.is_ok() {
+                outcome = file.write_all(piece);
+            }
+        });
+        outcome
+    })
 }
 
 /// The object in `bytes`, which must suit `machine`, in the modes that it asks for.

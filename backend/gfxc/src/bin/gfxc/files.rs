@@ -45,11 +45,18 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
 }
 
 pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
+    write_with(path, &mut |file| file.write_all(bytes))
+}
+
+/// What puts the contents in a file.
+type Fill<'f> = &'f mut dyn FnMut(&mut dyn Write) -> io::Result<()>;
+
+pub fn write_with(path: &Path, fill: Fill) -> Result<(), Failure> {
     // Opening it again would not move the position at which the next command writes.
     let outcome = if is_standard(path) || path == Path::new("/dev/stdout") {
-        io::stdout().write_all(bytes).and_then(|()| io::stdout().flush())
+        fill(&mut io::stdout().lock()).and_then(|()| io::stdout().flush())
     } else {
-        write_file(path, bytes)
+        write_file(path, fill)
     };
     match outcome {
         // A reader that has seen enough, as `head` does, is no fault.
@@ -60,14 +67,14 @@ pub fn write(path: &Path, bytes: &[u8]) -> Result<(), Failure> {
     }
 }
 
-fn write_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
+fn write_file(path: &Path, fill: Fill) -> io::Result<()> {
     let old = match path.metadata() {
         Err(error) if error.kind() == ErrorKind::NotFound => None,
         found => Some(found?),
     };
     let replaceable = follow_links(path).filter(|_| old.as_ref().is_none_or(fs::Metadata::is_file));
     let Some(path) = replaceable else {
-        return File::options().append(true).open(path)?.write_all(bytes);
+        return fill(&mut File::options().append(true).open(path)?);
     };
     if old.as_ref().is_some_and(|old| old.permissions().readonly()) {
         return Err(io::Error::new(ErrorKind::PermissionDenied, "it is read-only"));
@@ -78,7 +85,7 @@ fn write_file(path: &Path, bytes: &[u8]) -> io::Result<()> {
     if let Some(old) = old {
         new.as_file().set_permissions(old.permissions())?;
     }
-    new.as_file_mut().write_all(bytes)?;
+    fill(new.as_file_mut())?;
     new.persist(&path).map(drop).map_err(|failure| failure.error)
 }
 
