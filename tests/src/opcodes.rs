@@ -1,4 +1,4 @@
-//! A record of the operations that have run in tests whose expected values owe nothing to the
+//! A record of the operations that are checked by tests whose expectations owe nothing to the
 //! descriptions. It is kept in the file that `GFXC_OPCODE_LOG` names, if it names one.
 
 use std::collections::BTreeSet;

@@ -68,6 +68,6 @@ fn shrinking_keeps_the_fault_and_little_else() {
     let program = programs.find(|program| is_faulty(program.to_ir())).unwrap();
     let before = program.to_ir().lines().count();
     let smallest = shrink(program, 5000, |program, _| is_faulty(program.to_ir())).to_ir();
-    assert!(before > 100 && smallest.lines().count() < 40, "from {before} lines to:\n{smallest}");
+    assert!(before > 100 && smallest.lines().count() < 25, "from {before} lines to:\n{smallest}");
     assert!(is_faulty(smallest));
 }

@@ -18,7 +18,8 @@ use crate::symbols::SymbolTable;
 use crate::timings::Timings;
 use crate::uniformity::Uniformity;
 use crate::{
-    assembly, budget, dead_code, frame, layout, lower, optimize, pages, polish, select, uniformity,
+    assembly, budget, dead_code, frame, layout, lower, optimize, pages, polish, preload, select,
+    uniformity,
 };
 
 /// What a function needs to know of the rest of its module.
@@ -57,13 +58,13 @@ pub fn compile(
     let job = Job { function, properties, lowered: &lowered, uniformity, timings };
 
     let mut usage = usage_of(&lowered);
-    let mut entry = function
-        .is_kernel()
-        .then(|| entry_state(&target, &usage, lowered.scratch_bytes > 0 || usage.uses_stack()));
+    let uses_scratch = lowered.scratch_bytes > 0 || usage.uses_stack();
+    let mut entry =
+        function.is_kernel().then(|| entry_state(&target, &lowered, &usage, uses_scratch));
     let mut allocated = job.allocate(entry.as_ref())?;
     // Spills may need scratch to be set up, which changes the registers that a kernel starts with.
     if entry.is_some() && allocated.allocation.slots[Bank::Vector as usize] > 0 {
-        let with_scratch = Some(entry_state(&target, &usage, true));
+        let with_scratch = Some(entry_state(&target, &lowered, &usage, true));
         if with_scratch != entry {
             entry = with_scratch;
             allocated = job.allocate(entry.as_ref())?;
@@ -79,8 +80,11 @@ pub fn compile(
             .reads_hidden_arguments
             .then(|| requested_hidden_arguments(module, function, &target, lds)),
         arguments: lowered.arguments,
+        preload_fallback: preload::fallback(&target, &entry),
         registers: callees_registers(properties, &usage, surroundings.callable_registers),
         lds_bytes: lds.bytes,
+        named_barriers: lds.named_barriers,
+        cluster_size: properties.cluster_size,
         scratch_bytes: usage.stack_bytes,
         dynamic_stack: usage.has_dynamic_stack(),
         sgpr_spills,
@@ -110,9 +114,15 @@ fn usage_of(lowered: &Lowered) -> Usage {
     usage
 }
 
-fn entry_state(target: &Target, usage: &Usage, uses_scratch: bool) -> EntryState {
+fn entry_state(
+    target: &Target,
+    lowered: &Lowered,
+    usage: &Usage,
+    uses_scratch: bool,
+) -> EntryState {
     let scratch = [EntryValue::FlatScratchBase, EntryValue::ScratchWaveOffset];
-    EntryState::new(target, usage.inputs.iter().chain(scratch.into_iter().filter(|_| uses_scratch)))
+    let needs = usage.inputs.iter().chain(scratch.into_iter().filter(|_| uses_scratch));
+    EntryState::preloading(target, needs, preload::wanted_dwords(lowered))
 }
 
 /// Code from elsewhere may use every register that the workgroup's size allows.

@@ -1,14 +1,16 @@
 //! Places LDS variables.
 //!
 //! A variable that a called function uses has one address in the whole module, clear of the others
-//! that any of its kernels reaches. Each kernel's own variables come after those.
+//! that any of its kernels reaches. Each kernel's own variables come after those. Named barriers are
+//! placed in the same way, but take numbers instead of memory.
 
 use std::cmp::Reverse;
 
 use gfxc_ir::{
-    ConstKind, Definition, Error, Function, Global, Module, Result, Symbol, address_space,
+    ConstKind, Definition, Error, Function, Global, Module, NAMED_BARRIER_BYTES, Result, Symbol,
+    TypeKind, address_space,
 };
-use gfxc_targets::Target;
+use gfxc_targets::{Facts, Target};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::call_graph::{CallGraph, is_emitted};
@@ -20,6 +22,7 @@ pub struct LdsLayout {
     /// Up to where the memory that is sized at launch begins.
     pub bytes: u32,
     pub has_dynamic: bool,
+    pub named_barriers: u32,
 }
 
 impl LdsLayout {
@@ -30,7 +33,7 @@ impl LdsLayout {
 
 struct Placer<'a> {
     module: &'a Module,
-    limit: u32,
+    facts: &'static Facts,
     /// By function.
     layouts: Vec<LdsLayout>,
 }
@@ -46,7 +49,7 @@ pub fn lay_out(module: &Module, calls: &CallGraph, target: &Target) -> Result<Ve
     };
     let own: Vec<Vec<&Global>> = module.functions.iter().map(own).collect::<Result<_>>()?;
     let layouts = vec![LdsLayout::default(); own.len()];
-    let mut placer = Placer { module, limit: target.facts().lds_bytes, layouts };
+    let mut placer = Placer { module, facts: target.facts(), layouts };
 
     // The variables of called functions, each with the functions whose layouts hold it.
     let mut shared: FxHashMap<Symbol, (&Global, Vec<usize>)> = FxHashMap::default();
@@ -116,18 +119,49 @@ impl Placer<'_> {
         variables.into_iter().try_for_each(|global| self.place(global, holders))
     }
 
+    fn holds_barriers(&self, global: &Global) -> bool {
+        let types = &self.module.types;
+        let mut firsts = std::iter::successors(Some(global.ty), |&ty| Some(types.member(ty, 0)?.0));
+        firsts.any(|ty| types[ty] == TypeKind::NamedBarrier)
+    }
+
+    /// A barrier's address is its number times its size.
+    fn number_barriers(&mut self, global: &Global, holders: &[usize]) -> Result<()> {
+        let taken =
+            holders.iter().map(|&holder| self.layouts[holder].named_barriers).max().unwrap_or(0);
+        let total =
+            u64::from(taken) + self.module.types.size(global.ty).div_ceil(NAMED_BARRIER_BYTES);
+        let Facts { name, named_barriers, .. } = *self.facts;
+        if total > named_barriers.into() {
+            let message =
+                format!("the kernel needs {total} named barriers, but {name} has {named_barriers}");
+            return Err(Error::new(global.offset, message));
+        }
+        for &holder in holders {
+            let layout = &mut self.layouts[holder];
+            layout.offsets.insert(global.name, (taken + 1) * NAMED_BARRIER_BYTES as u32);
+            layout.named_barriers = total as u32;
+        }
+        Ok(())
+    }
+
     /// Puts it after all that the holders have so far.
     fn place(&mut self, global: &Global, holders: &[usize]) -> Result<()> {
         let contents = global.initializer.map(|constant| &self.module.constants[constant].kind);
         if !matches!(contents, None | Some(ConstKind::Undef | ConstKind::Poison)) {
             return Err(Error::new(global.offset, "an LDS variable cannot have an initialiser"));
         }
+        if self.holds_barriers(global) {
+            return self.number_barriers(global, holders);
+        }
         let taken = holders.iter().map(|&holder| self.layouts[holder].bytes).max().unwrap_or(0);
         let start = u64::from(taken).next_multiple_of(self.alignment(global));
         let end = start + self.module.types.size(global.ty);
-        if end > self.limit.into() {
-            let message =
-                format!("the kernel's LDS variables exceed the limit of {} bytes", self.limit);
+        if end > self.facts.lds_bytes.into() {
+            let message = format!(
+                "the kernel's LDS variables exceed the limit of {} bytes",
+                self.facts.lds_bytes
+            );
             return Err(Error::new(global.offset, message));
         }
         for &holder in holders {

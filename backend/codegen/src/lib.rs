@@ -27,6 +27,7 @@ mod optimize;
 mod pages;
 mod parallel;
 mod polish;
+mod preload;
 mod program;
 mod properties;
 mod route;

@@ -17,6 +17,8 @@ pub struct Properties {
     pub min_waves: u32,
     pub uniform_workgroups: bool,
     pub may_be_clustered: bool,
+    /// The workgroups in each dimension of a cluster, if that is fixed and there are several.
+    pub cluster_size: Option<[u32; 3]>,
     pub warnings: Warnings,
 }
 
@@ -64,6 +66,9 @@ impl Properties {
             warnings: options.warnings.clone(),
             uniform_workgroups: is_on("uniform-work-group-size"),
             may_be_clustered: !matches!(text("amdgpu-cluster-dims"), Some("0,0,0" | "1,1,1")),
+            cluster_size: text("amdgpu-cluster-dims")
+                .filter(|_| target.facts().clusters)
+                .and_then(fixed_cluster_size),
         })
     }
 }
@@ -106,6 +111,14 @@ fn denormals(function: &Function, modes: gfxc_ir::Denormals) -> Result<Denormals
         (true, false) => Denormals::FlushSources,
         (false, false) => Denormals::Keep,
     })
+}
+
+fn fixed_cluster_size(text: &str) -> Option<[u32; 3]> {
+    /// How IR says that the launch decides.
+    const VARIABLE: [u32; 3] = [1024; 3];
+    let sizes: Vec<_> =
+        text.split(',').map(|size| size.trim().parse().ok()).collect::<Option<_>>()?;
+    sizes.try_into().ok().filter(|sizes| ![[0; 3], [1; 3], VARIABLE].contains(sizes))
 }
 
 fn min_waves(module: &Module, function: &Function) -> Result<u32> {

@@ -43,7 +43,7 @@ impl<'a> Entry<'a> {
             0 => 0,
             _ => descriptor.get(DescriptorValue::ScratchBytes) + dynamic,
         };
-        let preloads = descriptor.setting(LaunchSetting::PreloadLength) != 0;
+        let preloads = descriptor.get(DescriptorValue::PreloadedDwords) != 0;
         let skipped = if preloads { facts.preload_entry_offset } else { 0 };
         Ok(Entry {
             dispatch,
@@ -186,7 +186,7 @@ fn place_inputs(descriptor: &Descriptor, in_cluster: bool) -> Result<Vec<(Input,
     let optional = |setting, input| (descriptor.setting(setting) != 0).then_some((input, 1));
 
     let first = descriptor.setting(LaunchSetting::PreloadOffset) as usize;
-    let preloaded = first..first + descriptor.setting(LaunchSetting::PreloadLength) as usize;
+    let preloaded = first..first + descriptor.get(DescriptorValue::PreloadedDwords) as usize;
     let mut user: Vec<_> = described(Arrival::UserSgpr).collect();
     user.extend(optional(LaunchSetting::ScratchSize, Input::ScratchSize));
     user.extend(preloaded.map(|dword| (Input::Preloaded(dword), 1)));

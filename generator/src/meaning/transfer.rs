@@ -7,7 +7,7 @@ use quote::quote;
 use crate::isa::{Member, Operation};
 use crate::rust::{camel, int};
 
-const UNMOVED: [u8; 8] = [0, 1, 2, 3, 4, 5, 6, 7];
+const UNMOVED: [u8; 9] = [0, 1, 2, 3, 4, 5, 6, 7, 8];
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub struct Transfer<'a> {
@@ -16,7 +16,7 @@ pub struct Transfer<'a> {
     pub part: &'a str,
     pub stride: u16,
     pub element_bits: u8,
-    pub source_bits: [u8; 8],
+    pub source_bits: [u8; 9],
 }
 
 impl<'a> Transfer<'a> {
@@ -64,7 +64,7 @@ impl<'a> Transfer<'a> {
             );
         }
         if listed.len() > UNMOVED.len() || !UNMOVED.iter().all(|bit| source_bits.contains(bit)) {
-            return error("needs `source_bits` that put up to 8 bits in another order");
+            return error("needs `source_bits` that put up to 9 bits in another order");
         }
         let register_bytes = match (operation.operand("data"), operation.operand("dst")) {
             _ if operation.is("to_lds") || operation.is("from_lds") => None,

@@ -11,7 +11,7 @@ use super::{Processors, is_plain};
 use crate::rust::{self, Pool, camel, doc, identifier, int, snake};
 
 /// The classes of member that become slices in `Facts`: `VgprFile` becomes `vgpr_files`.
-pub(super) const TABLES: [&str; 12] = [
+pub(super) const TABLES: [&str; 15] = [
     "SwitchName",
     "VgprFile",
     "SgprLimit",
@@ -22,6 +22,9 @@ pub(super) const TABLES: [&str; 12] = [
     "LaunchField",
     "ModeField",
     "HardwareRegister",
+    "PackedField",
+    "SdwaPart",
+    "SdwaRest",
     "ResourceField",
     "TensorField",
 ];

@@ -162,7 +162,7 @@ pub struct Transfer {
     pub stride: u16,
     /// The width of the elements that a transposing load moves between lanes. Otherwise zero.
     pub element_bits: u8,
-    pub(super) source_bits: [u8; 8],
+    pub(super) source_bits: [u8; 9],
 }
 
 impl Transfer {
@@ -171,7 +171,7 @@ impl Transfer {
     pub fn source_of(self, element: usize) -> usize {
         let moved =
             self.source_bits.iter().enumerate().map(|(from, to)| (element >> from & 1) << to);
-        (element & !0xff) + moved.sum::<usize>()
+        (element >> self.source_bits.len() << self.source_bits.len()) + moved.sum::<usize>()
     }
 
     /// A register after a load of at most four bytes, which are the low bytes of `loaded`.

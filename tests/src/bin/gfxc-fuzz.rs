@@ -97,6 +97,9 @@ fn main() -> ExitCode {
             *counts.entry(outcome).or_default() += 1;
         }
         failed |= counts["failed"] > 0;
+        if matches!(route, Route::Ir | Route::C) {
+            counts.insert("spilled registers", campaign.tools.take_spilling());
+        }
         let counts: Vec<_> = counts.iter().map(|(what, count)| format!("{count} {what}")).collect();
         println!("{route:?}: {}", counts.join(", "));
     }

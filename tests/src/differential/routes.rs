@@ -3,6 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::atomic::{AtomicUsize, Ordering};
 
 use super::Setting;
 use crate::host::Host;
@@ -11,11 +12,8 @@ use crate::random::Program;
 use crate::simulate::simulate;
 use crate::{Input, Llvm, Problem, compare, run_with_input, shared};
 
-/// Words from errors for IR that clang's optimizer now and then makes, and what that IR has.
-const DOCUMENTED_REFUSALS: [(&str, &str); 2] = [
-    ("irreducible", "an irreducible loop"),
-    ("wider than the limit", "an integer of over 128 bits"),
-];
+/// Words from the error for an integer of over 128 bits, which clang's optimizer now and then makes.
+const TOO_WIDE: &str = "wider than the limit";
 
 #[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
 pub enum Route {
@@ -73,11 +71,17 @@ fn at<E: ToString>(stage: Stage) -> impl Fn(E) -> Verdict {
 #[derive(Default)]
 pub struct Tools {
     llvm: Option<(Llvm, Host)>,
+    spilling: AtomicUsize,
 }
 
 impl Tools {
     pub fn with_llvm(llvm: Llvm) -> Result<Tools, Problem> {
-        Ok(Tools { llvm: Some((llvm, Host::new(llvm)?)) })
+        Ok(Tools { llvm: Some((llvm, Host::new(llvm)?)), ..Tools::default() })
+    }
+
+    /// How many kernels that gfxc has compiled since the last call spill registers.
+    pub fn take_spilling(&self) -> usize {
+        self.spilling.swap(0, Ordering::Relaxed)
     }
 
     fn llvm(&self) -> Llvm {
@@ -121,7 +125,7 @@ impl Tools {
         let code_object = match route {
             Route::Judge => return self.judge(setting, ir),
             Route::Clang | Route::Llc => self.compile_with_llvm(setting, &ir)?,
-            _ => compile(route, setting, &ir)?,
+            _ => self.compile(route, setting, &ir)?,
         };
         let results = simulate(&code_object, &launch, 1).map_err(at(Stage::Simulator))?;
         program.compare(expected, &results).map_err(at(Stage::Results))
@@ -154,6 +158,23 @@ impl Tools {
         clang
     }
 
+    fn compile(&self, route: Route, setting: &Setting, ir: &[u8]) -> Result<Vec<u8>, Verdict> {
+        let options =
+            gfxc::Options::new().processor(&setting.processor).features(&setting.features);
+        let compiled =
+            gfxc::compile_with_report(ir, &options.opt_level(setting.level), &mut Vec::new());
+        let (code, report) = compiled.map_err(|error| match error.message() {
+            message if route == Route::C && message.contains(TOO_WIDE) => {
+                Verdict::Skipped("an integer of over 128 bits")
+            }
+            message => at(Stage::Compiler)(message),
+        })?;
+        let mut figures = report.kernels().flat_map(|kernel| kernel.1);
+        let spills = figures.any(|&(name, count)| name.ends_with("spills") && count > 0);
+        self.spilling.fetch_add(spills.into(), Ordering::Relaxed);
+        Ok(code)
+    }
+
     fn compile_with_llvm(&self, setting: &Setting, ir: &[u8]) -> Result<Vec<u8>, Verdict> {
         let mut llc = self.llvm().llc(&setting.processor, &setting.features);
         let object = run_with_input(llc.args(["-O2", "-filetype=obj", "-o", "-"]), ir);
@@ -167,15 +188,4 @@ impl Tools {
         let judge = shared::path("tools/judge");
         compare::check_input(self.llvm(), &judge, &input).map_err(at(Stage::Judge))
     }
-}
-
-fn compile(route: Route, setting: &Setting, ir: &[u8]) -> Result<Vec<u8>, Verdict> {
-    let options = gfxc::Options::new().processor(&setting.processor).features(&setting.features);
-    gfxc::compile(ir, &options.opt_level(setting.level)).map_err(|error| match DOCUMENTED_REFUSALS
-        .iter()
-        .find(|(words, _)| error.message().contains(words))
-    {
-        Some((_, reason)) if route == Route::C => Verdict::Skipped(reason),
-        _ => at(Stage::Compiler)(error.message()),
-    })
 }

@@ -24,6 +24,7 @@ pub fn shrink(
         }
         shrinker.sweep(unwrap_statement);
         shrinker.sweep(simplify_expression);
+        shrinker.sweep(isolate_expression);
         shrinker.sweep(drop_parameter);
     }
     shrinker.best
@@ -137,6 +138,18 @@ fn simplify_expression(program: &mut Program, site: &mut Site) {
         let mut choices = constants.iter().chain(parts).filter(|choice| choice.ty == expr.ty);
         if let Some(choice) = choices.find(|_| site.is_next()) {
             *expr = choice.clone();
+        }
+    });
+}
+
+/// Replaces a statement by the assignment of one of its operands, of any type, to a new variable.
+fn isolate_expression(program: &mut Program, site: &mut Site) {
+    let Program { body, variables, .. } = program;
+    each_statement(body, &mut |statement| {
+        let mut parts = statement.expressions().into_iter().flat_map(|expr| &expr.operands);
+        if let Some(part) = parts.find(|_| site.is_next()).cloned() {
+            variables.push(part.ty);
+            *statement = Stmt::Assign(variables.len() - 1, part);
         }
     });
 }

@@ -1,6 +1,6 @@
 //! Ways to go through a program's tree.
 
-use super::program::{Expr, Label, Node, Program, Stmt};
+use super::program::{Expr, Id, Label, Node, Program, Stmt};
 
 impl Stmt {
     /// The lists of statements directly inside this one.
@@ -62,6 +62,8 @@ pub struct Usage {
     pub variables: Vec<bool>,
     pub scalars: Vec<bool>,
     pub arrays: Vec<bool>,
+    pub local_id: bool,
+    pub global_id: bool,
 }
 
 impl Usage {
@@ -70,6 +72,8 @@ impl Usage {
             variables: vec![false; program.variables.len()],
             scalars: vec![false; program.scalars.len()],
             arrays: vec![false; program.arrays.len()],
+            local_id: false,
+            global_id: false,
         };
         let body = &mut program.body.clone();
         each_statement(body, &mut |statement| match statement {
@@ -85,6 +89,8 @@ impl Usage {
             Node::Variable(variable) => usage.variables[variable] = true,
             Node::Scalar(scalar) => usage.scalars[scalar] = true,
             Node::Load(array) => usage.arrays[array] = true,
+            Node::Id(Id::Local) => usage.local_id = true,
+            Node::Id(Id::Global) => usage.global_id = true,
             _ => {}
         });
         usage

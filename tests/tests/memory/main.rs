@@ -4,6 +4,7 @@
 
 mod atomics;
 mod buffers;
+mod commands;
 mod images;
 mod listing;
 mod marks;

@@ -335,49 +335,120 @@ fn arrivals_count_a_barrier_down_and_start_it_again() {
     assert_eq!(run(&ir, ("gfx1250", ""), 1, &[&[0; 2], &[0; 2]]), [[1, 4], [0xe000_0004, 4]]);
 }
 
+/// The lanes' inputs, one after another, are a tile. Gives that, and each lane's result.
+fn transposed(target: Target, name: &str, read: usize, given: usize) -> (Vec<u32>, Vec<u32>) {
+    let (row, lanes) = (format!("[{read} x i32]"), wave_size(target));
+    let column = if given == 1 { "i32".to_owned() } else { format!("<{given} x i32>") };
+    let column = if name.contains("b128") { format!("<{} x i16>", 2 * given) } else { column };
+    let source =
+        if name.starts_with("ds") { "ptr addrspace(3) %slot" } else { "ptr addrspace(1) %from" };
+    let ir = format!(
+        "{START}
+           %from = getelementptr {row}, ptr addrspace(1) %in, i32 %lane
+           %slot = getelementptr [4 x i32], ptr addrspace(3) @shared, i32 %lane
+           %to = getelementptr [{given} x i32], ptr addrspace(1) %out, i32 %lane
+           %rows = load {row}, ptr addrspace(1) %from
+           store {row} %rows, ptr addrspace(3) %slot
+           %column = call {column} @llvm.amdgcn.{name}({source})
+           store {column} %column, ptr addrspace(1) %to, align 4
+           ret void
+         }}"
+    );
+    let input = numbers(lanes * read as u32);
+    let output = run(&ir, target, lanes, &[&input, &vec![0; lanes as usize * given]]).remove(1);
+    (input, output)
+}
+
 /// Each group of lanes reads a tile whose rows are as long as the group, and each gets a column.
 #[test]
 fn transposing_loads_give_each_lane_a_column() {
-    let cases = [
-        ("gfx950", "ds.read.tr16.b64", 16, 2, 16),
-        ("gfx950", "ds.read.tr8.b64", 8, 2, 16),
-        ("gfx950", "ds.read.tr4.b64", 4, 2, 16),
-        ("gfx1250", "ds.load.tr16.b128", 16, 4, 8),
-        ("gfx1250", "global.load.tr.b128", 16, 4, 8),
-        ("gfx1201", "global.load.tr.b128", 16, 4, 8),
+    // The places of the tile's pieces among the lanes that read them, where they are not in order.
+    let in_order = |lane: usize| lane;
+    let by_fours = |lane: usize| lane / 16 * 16 + lane % 2 * 4 + lane / 2 % 4 + (lane & 8);
+    let by_rows_of_16 = |lane: usize| lane % 4 + lane / 16 * 4 + lane / 4 % 4 * 8;
+    let by_eights = |lane: usize| lane % 8 + lane / 16 * 8 + lane / 8 % 2 * 16;
+    type Case = (&'static str, &'static str, usize, usize, usize, fn(usize) -> usize);
+    let cases: [Case; 14] = [
+        ("gfx950", "ds.read.tr16.b64", 16, 2, 16, in_order),
+        ("gfx950", "ds.read.tr8.b64", 8, 2, 16, in_order),
+        ("gfx950", "ds.read.tr6.b96", 6, 3, 16, in_order),
+        ("gfx950", "ds.read.tr4.b64", 4, 2, 16, in_order),
+        ("gfx1250", "ds.load.tr16.b128", 16, 4, 8, in_order),
+        ("gfx1250", "global.load.tr.b128", 16, 4, 8, in_order),
+        ("gfx1201", "global.load.tr.b128", 16, 4, 8, in_order),
+        ("gfx1250", "ds.load.tr8.b64", 8, 2, 16, by_fours),
+        ("gfx1250", "global.load.tr.b64", 8, 2, 16, by_fours),
+        ("gfx1201", "global.load.tr.b64", 8, 2, 16, by_fours),
+        ("gfx1250", "ds.load.tr6.b96", 6, 3, 16, by_rows_of_16),
+        ("gfx1250", "global.load.tr6.b96", 6, 3, 16, by_rows_of_16),
+        ("gfx1250", "ds.load.tr4.b64", 4, 2, 16, by_eights),
+        ("gfx1250", "global.load.tr4.b64", 4, 2, 16, by_eights),
     ];
-    for (processor, name, bits, dwords, group) in cases {
-        let (ty, lanes) = (format!("<{dwords} x i32>"), wave_size((processor, "")) as usize);
-        let source = if name.starts_with("ds") {
-            "ptr addrspace(3) %slot"
-        } else {
-            "ptr addrspace(1) %from"
+    for (processor, name, bits, dwords, group, reader) in cases {
+        let (input, output) = transposed((processor, ""), name, dwords, dwords);
+        let element = |all: &[u32], index: usize| -> Vec<u32> {
+            (index * bits..(index + 1) * bits).map(|bit| all[bit / 32] >> (bit % 32) & 1).collect()
         };
-        let ir = format!(
-            "{START}
-               %from = getelementptr {ty}, ptr addrspace(1) %in, i32 %lane
-               %slot = getelementptr {ty}, ptr addrspace(3) @shared, i32 %lane
-               %to = getelementptr {ty}, ptr addrspace(1) %out, i32 %lane
-               %rows = load {ty}, ptr addrspace(1) %from
-               store {ty} %rows, ptr addrspace(3) %slot
-               %column = call {ty} @llvm.amdgcn.{name}({source})
-               store {ty} %column, ptr addrspace(1) %to
-               ret void
-             }}"
-        );
-        let input = numbers((lanes * dwords) as u32);
-        let output = &run(&ir, (processor, ""), lanes as u32, &[&input, &input])[1];
-        let element = |all: &[u32], index: usize| {
-            all[index * bits / 32] >> (index * bits % 32) & ((1 << bits) - 1)
-        };
-        let rows = 32 * dwords / bits;
+        let (lanes, rows) = (input.len() / dwords, 32 * dwords / bits);
         for (lane, row) in (0..lanes).flat_map(|lane| (0..rows).map(move |row| (lane, row))) {
-            let wanted = element(&input, (lane / group * rows + row) * group + lane % group);
+            let in_tile = (lane / group * rows + row) * group + lane % group;
+            let wanted = element(&input, reader(in_tile / rows) * rows + in_tile % rows);
             assert_eq!(
-                element(output, lane * rows + row),
+                element(&output, lane * rows + row),
                 wanted,
                 "{name}: lane {lane}, row {row}"
             );
         }
+    }
+}
+
+#[test]
+fn a_wave_of_64_shares_the_columns_that_a_wave_of_32_gets() {
+    for (name, dwords) in [("global.load.tr.b64", 2), ("global.load.tr.b128", 4)] {
+        let whole = transposed(("gfx1201", ""), name, dwords, dwords).1;
+        let narrow = format!("{name}.{}", if dwords == 2 { "i32" } else { "v4i16" });
+        let halves = transposed(("gfx1201", "+wavefrontsize64"), &narrow, dwords, dwords / 2).1;
+        let half = |first| whole.chunks(dwords / 2).skip(first).step_by(2).flatten().copied();
+        assert_eq!(halves, half(0).chain(half(1)).collect::<Vec<_>>(), "{name}");
+    }
+}
+
+#[test]
+fn an_ordered_add_counts_only_in_its_turn() {
+    let ir = format!(
+        "{START}
+           %at = getelementptr i64, ptr addrspace(1) %out, i32 %lane
+           %sent = load i64, ptr addrspace(1) %at
+           %old = call i64 @llvm.amdgcn.global.atomic.ordered.add.b64(ptr addrspace(1) %in, i64 %sent)
+           store i64 %old, ptr addrspace(1) %at
+           ret void
+         }}"
+    );
+    let output = run(&ir, ("gfx1201", ""), 3, &[&[7, 100], &[7, 20, 9, 500, 8, 3]]);
+    assert_eq!(output, [&[9, 123][..], &[7, 100, 8, 120, 8, 120]]);
+}
+
+#[test]
+fn cooperative_accesses_move_their_data_in_the_order_asked_for() {
+    for (shape, ty, dwords) in
+        [("32x4B", "i32", 1), ("16x8B", "<2 x i32>", 2), ("8x16B", "<4 x i32>", 4)]
+    {
+        let ir = format!(
+            r#"{START}
+               %from = getelementptr {ty}, ptr addrspace(1) %in, i32 %lane
+               %to = getelementptr {ty}, ptr addrspace(1) %out, i32 %lane
+               %data = call {ty} @llvm.amdgcn.cooperative.atomic.load.{shape}(ptr addrspace(1) %from, i32 2, metadata !{{!"agent"}})
+               call void @llvm.amdgcn.cooperative.atomic.store.{shape}(ptr addrspace(1) %to, {ty} %data, i32 3, metadata !{{!""}})
+               ret void
+             }}"#
+        );
+        let (target, input) = (("gfx1250", ""), numbers(32 * dwords));
+        assert_eq!(run(&ir, target, 32, &[&input, &vec![0; input.len()]])[1], input);
+        let text = assembly(&ir, target);
+        assert!(
+            text.contains("global_inv scope:SCOPE_DEV")
+                && text.contains("global_wb scope:SCOPE_SYS"),
+            "{text}"
+        );
     }
 }

@@ -1,35 +1,17 @@
 //! The compiler and the simulator share descriptions, so they could share a mistake. Every
-//! instruction that gfxc can select must therefore run in a test with an independent reference.
+//! instruction that gfxc can select must therefore be in a test with an independent reference.
 
 use std::collections::HashSet;
 use std::path::Path;
 use std::{env, fs};
 
-use gfxc_targets::isa::{Flow, Op, Tag};
+use gfxc_targets::isa::{Op, Tag};
 use gfxc_targets::select::NAMED_INSTRUCTIONS;
 use gfxc_tests::{opcodes, shared};
 
-/// Why an instruction is in no such test.
-fn exception(op: Op) -> Option<&'static str> {
-    use Op::*;
-    let is_any = |tags: &[Tag]| tags.iter().any(|&tag| op.is(tag));
-    Some(match op {
-        _ if is_any(&[Tag::Image, Tag::Formatted]) => "images and data formats are not simulated",
-        DsReadB96TrB6
-        | DsLoadTr6B96
-        | DsLoadTr4B64
-        | GlobalLoadTr4B64
-        | GlobalLoadTr6B96
-        | GlobalLoadTr8B64
-        | GlobalAtomicOrderedAddRtnB64 => "it is not simulated",
-        _ if is_any(&[Tag::Invalidate, Tag::Writeback, Tag::Prefetch]) => "it acts on caches",
-        _ if is_any(&[Tag::Wait, Tag::Marker]) => "it only waits",
-        _ if op.is(Tag::Control) && op.info().flow == Flow::Next => "it has no result",
-        SMemtime | SMemrealtime | SGetShaderCyclesU64 | SSendmsgRtnB32 | SSendmsgRtnB64
-        | SSleepVar => "it concerns the clock or the host",
-        SBarrierSignalIsfirst | VTanhF16 => "no test runs it yet",
-        _ => return None,
-    })
+/// The simulator has no texture unit, so these are only compared with LLVM's choice, on a sample.
+fn is_exception(op: Op) -> bool {
+    op.is(Tag::Image) || op.is(Tag::Formatted)
 }
 
 /// The words of the Rust files under `folder`.
@@ -52,14 +34,12 @@ fn every_selectable_instruction_has_been_checked() {
     words(&shared::checkout().join("backend/codegen/src"), &mut in_code);
     let is_selectable =
         |op: &Op| NAMED_INSTRUCTIONS.contains(op) || in_code.contains(&format!("{op:?}"));
+    let opcodes = Op::all().filter(|op| !op.is(Tag::Marker));
     let (run, rest): (Vec<_>, Vec<_>) =
-        Op::all().filter(is_selectable).partition(|op| checked.contains(op.name()));
-    let (excused, missing): (Vec<_>, Vec<_>) =
-        rest.into_iter().partition(|&op| exception(op).is_some());
-    println!("{} checked, and {} exceptions:", run.len(), excused.len());
-    for op in excused {
-        println!("{}: {}", op.name(), exception(op).unwrap_or_default());
-    }
+        opcodes.filter(is_selectable).partition(|op| checked.contains(op.name()));
+    let (excused, missing): (Vec<_>, Vec<_>) = rest.into_iter().partition(|&op| is_exception(op));
+    let excused: Vec<_> = excused.iter().map(|op| op.name()).collect();
+    println!("{} checked, and {} exceptions:\n{}", run.len(), excused.len(), excused.join("\n"));
     let missing: Vec<_> = missing.iter().map(|op| op.name()).collect();
     assert!(missing.is_empty(), "{} are in no test:\n{}", missing.len(), missing.join("\n"));
 }

@@ -325,3 +325,23 @@ fn conversions_with_integers() {
         );
     }
 }
+
+/// LLVM IR leaves this undefined, but ROCm's `convert_short_sat` is only a conversion.
+#[test]
+fn a_half_saturates_in_16_bits() {
+    let short = Type { name: "i16", bits: 16 };
+    HALF.case("%r = fptosi T %a to i16", short, |[a, ..], result| a as i16 == result as i16);
+    HALF.case("%r = fptoui T %a to i16", short, |[a, ..], result| a as u16 == result as u16);
+}
+
+#[test]
+fn the_hyperbolic_tangent() {
+    for format in [HALF, FLOAT] {
+        let body = &format!("%r = call {0} @llvm.amdgcn.tanh({0} %a)", format.name);
+        let case = Case { body, operand: format.ty(), result: format.ty(), attributes: "" };
+        case.check_on(("gfx1250", ""), false, &format.rows(), |[a, ..], result| {
+            let a = format.value(a);
+            format.is_within(1.0, a.tanh(), result) || a.abs() < f32::MIN_POSITIVE.into()
+        });
+    }
+}

@@ -1,6 +1,8 @@
 //! Single operations, compiled and run on the simulator, against the host's arithmetic.
 
 mod across_lanes;
+mod arguments;
+mod barriers;
 mod bench;
 mod by_name;
 mod calls;

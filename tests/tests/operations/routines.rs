@@ -2,7 +2,7 @@
 
 use gfxc::sim::Launch;
 
-use crate::bench::{TARGETS, dwords, run};
+use crate::bench::{Case, TARGETS, Type, dwords, mask, rows, run};
 
 const LANES: usize = 24;
 const ROOM: usize = 160;
@@ -157,4 +157,37 @@ fn initialisers_with_expressions_and_aliases() {
           ret void }";
     let found = run(ir, TARGETS[4], &Launch::new([1; 3], [1; 3]), &[vec![0; 16]]);
     assert_eq!(dwords(&found[0]), [30, 16, u32::MAX, 1 | 2 << 6 | 3 << 12 | 63 << 18]);
+}
+
+#[test]
+fn fixed_point_numbers() {
+    for (bits, scale) in [(16, 15), (32, 16), (64, 31)] {
+        let name = format!("i{bits}");
+        let (ty, rows) =
+            (Type { name: &name, bits }, rows(24, bits, &[1, u64::MAX, 1 << (bits - 1)]));
+        let rows: Vec<_> = rows.into_iter().filter(|row| row[1] != 0).collect();
+        for (operation, saturation) in
+            ["smul", "umul", "sdiv", "udiv"].into_iter().flat_map(|it| [(it, ""), (it, ".sat")])
+        {
+            let body = &format!(
+                "%r = call {name} @llvm.{operation}.fix{saturation}({name} %a, {name} %b, i32 {scale})"
+            );
+            let lowest = if operation.starts_with('s') { -1i128 << (bits - 1) } else { 0 };
+            Case { body, operand: ty, result: ty, attributes: "" }.check(
+                &rows,
+                |[a, b, _], result| {
+                    let [a, b] =
+                        [a, b].map(|it| (i128::from(it) - lowest).rem_euclid(1 << bits) + lowest);
+                    let exact = if operation.ends_with("mul") {
+                        a.saturating_mul(b) >> scale
+                    } else {
+                        (a << scale) / b
+                    };
+                    let bounded = exact.clamp(lowest, lowest + (1 << bits) - 1);
+                    bounded as u64 & mask(bits) == result
+                        || (bounded != exact && saturation.is_empty())
+                },
+            );
+        }
+    }
 }

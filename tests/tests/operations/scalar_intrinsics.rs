@@ -217,3 +217,37 @@ fn division_by_parts() {
     let rows = rows.map(|[x, y]| [x, y, 0.0].map(f32::to_bits));
     check("gfx1100", body, &rows, |[x, y, _]| (f32::from_bits(x) / f32::from_bits(y)).to_bits());
 }
+
+#[test]
+fn sums_of_differences_at_four_offsets() {
+    fn at<const MASKS: bool>([a, b, c]: [u32; 3], offset: u32) -> u32 {
+        let window = ((u64::from(b) << 32 | u64::from(a)) >> (8 * offset)) as u32;
+        byte_distance(window, c, |byte| !MASKS || byte != 0)
+    }
+    /// As the IR does, it adds 1 to 4 to the sums, and gives them different weights.
+    fn folded<const MASKS: bool>(row: [u32; 3]) -> u32 {
+        (0..4).map(|offset| (at::<MASKS>(row, offset) + offset + 1) << (7 * offset)).sum()
+    }
+    let rows: Vec<_> =
+        rows(16, 32, &[0, 0xff00, u64::MAX]).iter().map(|row| row.map(|it| it as u32)).collect();
+    let cases: [(&str, &str, u32, Reference); 3] = [
+        ("gfx900", "qsad.pk.u16.u8", 16, folded::<false>),
+        ("gfx1030", "mqsad.pk.u16.u8", 16, folded::<true>),
+        ("gfx1201", "mqsad.u32.u8", 32, folded::<true>),
+    ];
+    for (processor, name, bits, reference) in cases {
+        let (ty, widen) = (format!("<4 x i{bits}>"), if bits == 16 { "zext" } else { "bitcast" });
+        let body = format!(
+            "%low = insertelement <2 x i32> poison, i32 %a, i32 0
+             %both = insertelement <2 x i32> %low, i32 %b, i32 1
+             %bytes = bitcast <2 x i32> %both to i64
+             %sums = call {ty} @{name}(i64 %bytes, i32 %c, {ty} <i{bits} 1, i{bits} 2, i{bits} 3, i{bits} 4>)
+             %wide = {widen} {ty} %sums to <4 x i32>
+             %placed = shl <4 x i32> %wide, <i32 0, i32 7, i32 14, i32 21>
+             {}
+             %s = add i32 %e0, %e1  %t = add i32 %e2, %e3  %r = add i32 %s, %t",
+            (0..4).map(|at| format!("%e{at} = extractelement <4 x i32> %placed, i32 {at}\n")).collect::<String>()
+        );
+        check(processor, &body, &rows, reference);
+    }
+}

@@ -8,8 +8,12 @@ use crate::bench::{TARGETS, dwords, run};
 
 /// Runs `body`, which computes `%r` from `%lane`, on 32 lanes.
 fn lanes(body: &str, target: (&str, &str)) -> Vec<u32> {
+    lanes_with("", body, target)
+}
+
+fn lanes_with(attributes: &str, body: &str, target: (&str, &str)) -> Vec<u32> {
     let ir = format!(
-        "define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(4) %in) {{
+        "define amdgpu_kernel void @k(ptr addrspace(1) %out, ptr addrspace(4) %in) {attributes} {{
          entry:
            %lane = call i32 @llvm.amdgcn.workitem.id.x()
            {body}
@@ -90,20 +94,34 @@ fn rotation(count: u32, start: &str) -> String {
     body + &format!("%r = add i32 %h{count}, 0")
 }
 
+/// What each lane gets from [`rotation`].
+fn rotated(count: u32, start: &str) -> Vec<u32> {
+    let hash = |lane: u32| {
+        let value = |at| (at + lane % 4) % count + if start == "0" { 0 } else { lane };
+        (0..count).fold(0u32, |hash, at| hash.wrapping_mul(31).wrapping_add(value(at)))
+    };
+    (0..32).map(hash).collect()
+}
+
 #[test]
 fn spilled_values_come_back() {
     for target in TARGETS {
         for (count, start) in [(7, "%lane"), (130, "0"), (280, "%lane")] {
-            let wanted = |lane: u32| {
-                let value = |at| (at + lane % 4) % count + if start == "0" { 0 } else { lane };
-                (0..count).fold(0u32, |hash, at| hash.wrapping_mul(31).wrapping_add(value(at)))
-            };
             assert_eq!(
                 lanes(&rotation(count, start), target),
-                Vec::from_iter((0..32).map(wanted)),
+                rotated(count, start),
                 "{target:?}, {count}"
             );
         }
+    }
+}
+
+#[test]
+fn a_small_workgroup_keeps_values_in_agprs_or_further_banks() {
+    let attribute = r#""amdgpu-flat-work-group-size"="1,32""#;
+    for processor in ["gfx908", "gfx90a", "gfx1250"] {
+        let found = lanes_with(attribute, &rotation(280, "%lane"), (processor, ""));
+        assert_eq!(found, rotated(280, "%lane"), "{processor}");
     }
 }
 

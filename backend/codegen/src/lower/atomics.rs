@@ -1,4 +1,4 @@
-//! Accesses with a scope: atomics, fences, and the `av` loads and stores.
+//! Accesses with a scope: atomics, fences, and the `av` and cooperative loads and stores.
 
 use gfxc_ir::{
     AtomicReach, AtomicSupport, AtomicUpdate, Flags, Inst, InstId, Ordering, Result, RmwOp, Symbol,
@@ -260,22 +260,31 @@ impl Lowerer<'_> {
         let (kind, bytes) = match intrinsic {
             AmdgcnAvLoadB8 => (AccessKind::Load, 1),
             AmdgcnAvLoadB16 => (AccessKind::Load, 2),
-            AmdgcnAvLoadB32 => (AccessKind::Load, 4),
-            AmdgcnAvLoadB64 => (AccessKind::Load, 8),
-            AmdgcnAvLoadB128 | AmdgcnGlobalLoadB128 => (AccessKind::Load, 16),
+            AmdgcnAvLoadB32 | AmdgcnCooperativeAtomicLoad32x4B => (AccessKind::Load, 4),
+            AmdgcnAvLoadB64 | AmdgcnCooperativeAtomicLoad16x8B => (AccessKind::Load, 8),
+            AmdgcnAvLoadB128 | AmdgcnGlobalLoadB128 | AmdgcnCooperativeAtomicLoad8x16B => {
+                (AccessKind::Load, 16)
+            }
             AmdgcnAvStoreB8 => (AccessKind::Store, 1),
             AmdgcnAvStoreB16 => (AccessKind::Store, 2),
-            AmdgcnAvStoreB32 => (AccessKind::Store, 4),
-            AmdgcnAvStoreB64 => (AccessKind::Store, 8),
-            AmdgcnAvStoreB128 | AmdgcnGlobalStoreB128 => (AccessKind::Store, 16),
+            AmdgcnAvStoreB32 | AmdgcnCooperativeAtomicStore32x4B => (AccessKind::Store, 4),
+            AmdgcnAvStoreB64 | AmdgcnCooperativeAtomicStore16x8B => (AccessKind::Store, 8),
+            AmdgcnAvStoreB128 | AmdgcnGlobalStoreB128 | AmdgcnCooperativeAtomicStore8x16B => {
+                (AccessKind::Store, 16)
+            }
             _ => return Ok(None),
         };
         let (types, name) = (&self.module.types, intrinsic.name());
-        let (pointer, data, scope) = match (kind, arguments) {
-            (AccessKind::Load, &[pointer, scope]) => (pointer, result, scope),
-            (AccessKind::Store, &[pointer, data, scope]) if result == Type::VOID => {
-                (pointer, self.type_of(data), scope)
+        let (pointer, data, rest) = match (kind, arguments) {
+            (AccessKind::Load, &[pointer, ref rest @ ..]) => (pointer, result, rest),
+            (AccessKind::Store, &[pointer, data, ref rest @ ..]) if result == Type::VOID => {
+                (pointer, self.type_of(data), rest)
             }
+            _ => return Err(self.wrong_signature(intrinsic)),
+        };
+        let (ordering, scope) = match (name.contains(".atomic."), rest) {
+            (false, &[scope]) => (None, scope),
+            (true, &[ordering, scope]) => (Some(self.c_ordering(name, kind, ordering)?), scope),
             _ => return Err(self.wrong_signature(intrinsic)),
         };
         let (expected, spelling) = match bytes {
@@ -310,11 +319,32 @@ impl Lowerer<'_> {
                 "the scope of `{name}` must be a node with one string, such as {example}"
             )));
         };
-        let place =
-            self.place(pointer, bytes.into(), kind, Semantics::Av(self.scope(scope)?.scope))?;
+        let scope = self.scope(scope)?;
+        let semantics =
+            ordering.map_or(Semantics::Av(scope.scope), |it| Semantics::Atomic(it, scope));
+        let place = self.place(pointer, bytes.into(), kind, semantics)?;
         match kind {
             AccessKind::Load => self.load_value(result, &place).map(Some),
             _ => self.store_value(arguments[1], &place).map(|()| Some(Members::new())),
+        }
+    }
+
+    /// An ordering by its number in C's `memory_order`.
+    fn c_ordering(
+        &self,
+        name: &str,
+        kind: AccessKind,
+        number: Value,
+    ) -> Result<gfxc_sync::Ordering> {
+        match (self.module.int_of(number), kind) {
+            (Some(0), _) => Ok(gfxc_sync::Ordering::Monotonic),
+            (Some(1 | 2), AccessKind::Load) => Ok(gfxc_sync::Ordering::Acquire),
+            (Some(3), AccessKind::Store) => Ok(gfxc_sync::Ordering::Release),
+            (Some(5), _) => Ok(gfxc_sync::Ordering::SeqCst),
+            _ => {
+                Err(self
+                    .error(format!("the ordering of `{name}` must be a constant that suits it")))
+            }
         }
     }
 }

@@ -1,6 +1,8 @@
 //! Calls: finds the intrinsic, checks its signature, and lowers those that are one operation.
 
-use gfxc_ir::{CallAttributes, Callee, Error, Flags, Inst, InstId, Result, Type, TypeKind, Value};
+use gfxc_ir::{
+    CallAttributes, Callee, CastOp, Error, Flags, Inst, InstId, Result, Type, TypeKind, Value,
+};
 use gfxc_targets::Switch;
 use gfxc_targets::select::{Intrinsic, IrOp, Lowering, ValueType};
 use smallvec::smallvec;
@@ -27,6 +29,14 @@ impl Lowerer<'_> {
         } else {
             Err(self.wrong_signature(intrinsic))
         }
+    }
+
+    fn exactly<const N: usize>(
+        &self,
+        intrinsic: Intrinsic,
+        arguments: &[Value],
+    ) -> Result<[Value; N]> {
+        arguments.try_into().map_err(|_| self.wrong_signature(intrinsic))
     }
 
     pub(super) fn call(
@@ -281,13 +291,38 @@ impl Lowerer<'_> {
         if let Some(members) = self.integer_intrinsic(intrinsic, result, arguments)? {
             return Ok(members);
         }
-        if let Some(members) = self.miscellaneous(intrinsic, result, arguments)? {
-            return Ok(members);
-        }
         if let Some(members) = self.scoped_access(intrinsic, result, arguments)? {
             return Ok(members);
         }
+        let fitting = |this: &Self, members: Option<Members>| {
+            members.ok_or_else(|| this.wrong_signature(intrinsic))
+        };
         match intrinsic {
+            Stepvector | VectorReverse | VectorExtract | VectorInsert | VectorInterleave2
+            | VectorDeinterleave2 => {
+                self.rearrange(intrinsic, result, arguments).and_then(|it| fitting(self, it))
+            }
+            ArithmeticFence => {
+                self.check_signature(intrinsic, arguments, &[result], true)?;
+                self.value(arguments[0])
+            }
+            AmdgcnAddrspacecastNonnull => {
+                let [pointer] = self.exactly(intrinsic, arguments)?;
+                self.cast(CastOp::AddrSpaceCast, pointer, result)
+            }
+            ReadRegister | ReadVolatileRegister => {
+                let [name] = self.exactly(intrinsic, arguments)?;
+                self.read_register(result, name).and_then(|it| fitting(self, it))
+            }
+            FptruncRound => {
+                let [value, mode] = self.exactly(intrinsic, arguments)?;
+                self.directed_truncation(result, value, mode).and_then(|it| fitting(self, it))
+            }
+            Ubsantrap => {
+                self.check_signature(intrinsic, arguments, &[Type::I8], result == Type::VOID)?;
+                self.op(IrOp::Trap, ValueType::Void, []);
+                Ok(Members::new())
+            }
             Stacksave | Stackrestore => self.save_or_restore_stack(intrinsic, result, arguments),
             AmdgcnMakeBufferRsrc => self.make_resource(result, arguments),
             AmdgcnSBarrier => {

@@ -40,6 +40,10 @@ impl Lowerer<'_> {
             CastOp::AddrSpaceCast => self.cast_address(value, from, to),
             CastOp::FpToSi | CastOp::FpToUi => {
                 let width = self.integer(to, op.keyword())?;
+                if from == Type::HALF && (2..=16).contains(&width.bits) {
+                    let op = if signed { IrOp::F16ToI16 } else { IrOp::F16ToU16 };
+                    return Ok(Some(self.op(op, ValueType::Void, [value])));
+                }
                 let op = [[IrOp::ToU32, IrOp::ToI32], [IrOp::ToU64, IrOp::ToI64]]
                     [usize::from(width.bits > 32)];
                 let converted = self.float_lane(op[usize::from(signed)], from, &[value])?;
@@ -86,16 +90,18 @@ impl Lowerer<'_> {
         }
     }
 
+    /// `None` if the function gives such addresses a high half other than zero.
+    pub(super) fn widen_short_address(&mut self, address: Id) -> Option<Id> {
+        let high = self.module.attribute_text(self.function, "amdgpu-32bit-address-high-bits");
+        high.is_none().then(|| self.resize(address, 32, 64, false))
+    }
+
     fn cast_address(&mut self, value: Id, from: Type, to: Type) -> Option<Id> {
         let types = &self.module.types;
         match (types.address_space(from)?, types.address_space(to)?) {
             (FLAT | GLOBAL | CONSTANT, FLAT | GLOBAL | CONSTANT) => Some(value),
             (FLAT | GLOBAL | CONSTANT, CONSTANT_32BIT) => Some(self.build.extract(value, 0)),
-            (CONSTANT_32BIT, FLAT | GLOBAL | CONSTANT) => {
-                let high =
-                    self.module.attribute_text(self.function, "amdgpu-32bit-address-high-bits");
-                high.is_none().then(|| self.resize(value, 32, 64, false))
-            }
+            (CONSTANT_32BIT, FLAT | GLOBAL | CONSTANT) => self.widen_short_address(value),
             (FLAT, segment @ (LOCAL | PRIVATE)) => {
                 let is_real = self.op_with(IrOp::Ne, ValueType::I64, value, 0);
                 let op = if segment == LOCAL { IrOp::Lo } else { IrOp::FlatToPrivate };
@@ -112,5 +118,45 @@ impl Lowerer<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Rounds to nearest, and steps to the neighbour if that went the wrong way. `None` if the
+    /// signature is wrong.
+    pub(super) fn directed_truncation(
+        &mut self,
+        result: Type,
+        value: Value,
+        mode: Value,
+    ) -> Result<Option<Members>> {
+        let (module, types) = (self.module, &self.module.types);
+        let (from, to) = (types.scalar(self.type_of(value)), types.scalar(result));
+        let mode = module.md_of(mode).and_then(|md| module.md_string(md)).unwrap_or("");
+        let narrows =
+            types.is_float(from) && types.is_float(to) && types.bits(to) < types.bits(from);
+        let is_known = ["round.tonearest", "round.upward", "round.downward", "round.towardzero"]
+            .contains(&mode);
+        if !narrows || !is_known || types.lanes(result) != types.lanes(self.type_of(value)) {
+            return Ok(None);
+        }
+        let lane = |this: &mut Self, lane: &[Id]| {
+            let nearest = this.convert_float(lane[0], from, to);
+            let back = this.convert_float(nearest, to, from);
+            let sizes = [
+                this.float_lane(IrOp::Fabs, from, lane)?,
+                this.float_lane(IrOp::Fabs, from, &[back])?,
+            ];
+            let is_too_large = this.float_lane(IrOp::Flt, from, &sizes)?;
+            let is_wrong = match mode {
+                "round.upward" => this.float_lane(IrOp::Flt, from, &[back, lane[0]])?,
+                "round.downward" => this.float_lane(IrOp::Flt, from, &[lane[0], back])?,
+                "round.towardzero" => is_too_large,
+                _ => return Ok(nearest),
+            };
+            let [smaller, larger] =
+                [u64::MAX, 1].map(|step| this.op_with(IrOp::Add, ValueType::I32, nearest, step));
+            let neighbour = this.choose(is_too_large, smaller, larger);
+            Ok(this.choose(is_wrong, neighbour, nearest))
+        };
+        self.map_lanes(&[value], lane).map(Some)
     }
 }

@@ -1,11 +1,13 @@
-//! The intrinsics that read what a kernel is launched with.
+//! The intrinsics that read what a kernel is launched with, or a register by its name.
 
-use gfxc_ir::{Result, Type, TypeKind, address_space};
+use gfxc_ir::{Result, Type, TypeKind, Value, address_space};
 use gfxc_mc::object::hidden_arguments_offset;
 use gfxc_targets::EntryValue;
 use gfxc_targets::select::{Intrinsic, IrOp, ValueType};
+use smallvec::smallvec;
 
 use super::Lowerer;
+use super::values::Members;
 use crate::graph::{Id, Input, Size};
 
 const WORKITEM_IDS: [EntryValue; 3] =
@@ -126,5 +128,23 @@ impl Lowerer<'_> {
         let state = self.op(IrOp::WaveConstant, ValueType::Void, [register]);
         let is_alone = self.op_with(IrOp::Eq, ValueType::I32, state, 0);
         self.choose(is_alone, id, in_cluster)
+    }
+
+    /// `None` if the signature is wrong.
+    pub(super) fn read_register(&mut self, result: Type, name: Value) -> Result<Option<Members>> {
+        let module = self.module;
+        let name =
+            module.md_of(name).and_then(|md| module.md_string(*module.md_node(md)?.first()?));
+        let all = self.build.constant(Size::Mask, 1);
+        let active = self.op(IrOp::Ballot, ValueType::I64, [all]);
+        Ok(match (name, result) {
+            (Some("exec"), Type::I64) => Some(smallvec![active]),
+            (Some("exec_lo"), Type::I32) => Some(smallvec![self.build.extract(active, 0)]),
+            (Some("exec_hi"), Type::I32) => Some(smallvec![self.build.extract(active, 1)]),
+            (Some("exec" | "exec_lo" | "exec_hi") | None, _) => None,
+            (Some(name), _) => {
+                return Err(self.unsupported(format_args!("reading the register `{name}`")));
+            }
+        })
     }
 }

@@ -44,17 +44,18 @@ impl Lowerer<'_> {
     ) -> Result<Place> {
         let target = &self.properties.target;
         let number = self.module.types.address_space(self.type_of(pointer)).unwrap_or(u32::MAX);
+        let refusal = |this: &Self| {
+            this.unsupported(format_args!("an access to address space {number} here"))
+        };
         let (path, space) = match number {
             address_space::FLAT => (MemoryPath::Flat, Space::Flat),
-            address_space::GLOBAL | address_space::CONSTANT => (MemoryPath::Global, Space::Global),
+            address_space::GLOBAL | address_space::CONSTANT | address_space::CONSTANT_32BIT => {
+                (MemoryPath::Global, Space::Global)
+            }
             address_space::BUFFER_FAT_POINTER => (MemoryPath::Buffer, Space::Buffer),
             address_space::LOCAL => (MemoryPath::Lds, Space::Lds),
             address_space::PRIVATE => (MemoryPath::Scratch, Space::Scratch),
-            _ => {
-                return Err(
-                    self.unsupported(format_args!("an access to address space {number} here"))
-                );
-            }
+            _ => return Err(refusal(self)),
         };
         let ordering =
             gfxc_sync::lower_access(target, gfxc_sync::Access { kind, space, semantics });
@@ -64,10 +65,14 @@ impl Lowerer<'_> {
             self.offset_in_object(pointer).filter(|_| is_checked_early).unwrap_or((pointer, 0));
         let is_volatile = matches!(semantics, Semantics::Plain { volatile: true, .. });
         let is_indivisible = !matches!(semantics, Semantics::Plain { .. });
-        let is_constant = number == address_space::CONSTANT && !is_volatile && !is_indivisible;
+        let is_constant = matches!(number, address_space::CONSTANT | address_space::CONSTANT_32BIT)
+            && !is_volatile
+            && !is_indivisible;
         let mut address = self.value(pointer)?;
         if path == MemoryPath::Buffer {
             address = Members::from_slice(&self.buffer_pointer_parts(address[0]));
+        } else if number == address_space::CONSTANT_32BIT {
+            address[0] = self.widen_short_address(address[0]).ok_or_else(|| refusal(self))?;
         }
         Ok(Place {
             path,

@@ -22,7 +22,6 @@ mod invoke;
 mod lanes;
 mod memory;
 mod memory_calls;
-mod miscellany;
 mod ranges;
 mod reductions;
 mod registers;
@@ -30,6 +29,7 @@ mod signature;
 mod stack;
 mod transfers;
 mod values;
+mod vectors;
 mod waterfall;
 mod wide;
 mod wide_integers;
@@ -55,6 +55,8 @@ pub struct Lowered {
     pub graph: Graph,
     /// A kernel's explicit arguments.
     pub arguments: Vec<Argument>,
+    /// How many of their first dwords it asks to have in registers when it starts.
+    pub inreg_dwords: u32,
     pub reads_hidden_arguments: bool,
     /// For each work-item's `alloca`s.
     pub scratch_bytes: u32,
@@ -135,6 +137,7 @@ pub fn lower(
     lowerer.check_regions_are_closed()?;
     Ok(Lowered {
         graph: lowerer.build.graph,
+        inreg_dwords: signature::inreg_dwords(function, &lowerer.arguments),
         arguments: lowerer.arguments,
         reads_hidden_arguments: lowerer.reads_hidden_arguments,
         scratch_bytes: lowerer.scratch_bytes,

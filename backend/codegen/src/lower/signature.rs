@@ -1,6 +1,8 @@
 //! Parameters and results: a kernel's argument segment, and the convention of other functions.
 
-use gfxc_ir::{InstId, Param, ParamFlags, Result, Symbol, Type, TypeKind, Value, address_space};
+use gfxc_ir::{
+    Function, InstId, Param, ParamFlags, Result, Symbol, Type, TypeKind, Value, address_space,
+};
 use gfxc_mc::object::{Argument, ArgumentKind};
 use gfxc_sync::AccessKind;
 use gfxc_targets::select::{IrOp, ValueType};
@@ -11,6 +13,13 @@ use super::convention::{Convention, Passing, Slot};
 use super::registers::Sharing;
 use super::values::Members;
 use crate::graph::{Exit, Id, Input, Size};
+
+/// The dwords of the arguments before the first that is not `inreg`.
+pub(super) fn inreg_dwords(function: &Function, arguments: &[Argument]) -> u32 {
+    let is_inreg = |param: &&Param| param.attributes.flags.contains(ParamFlags::INREG);
+    let last = function.params.iter().take_while(is_inreg).zip(arguments).last();
+    last.map_or(0, |(_, argument)| (argument.offset + argument.size).div_ceil(4))
+}
 
 impl Lowerer<'_> {
     pub(super) fn receive_parameters(&mut self) -> Result<()> {
@@ -70,7 +79,10 @@ impl Lowerer<'_> {
             attributes.pointee.filter(|_| attributes.flags.contains(ParamFlags::BYREF));
         let ty = by_reference.unwrap_or(param.ty);
         let is_in_segment = by_reference.is_none()
-            || types.address_space(param.ty) == Some(address_space::CONSTANT);
+            || matches!(
+                types.address_space(param.ty),
+                Some(address_space::FLAT | address_space::GLOBAL | address_space::CONSTANT)
+            );
         if attributes.flags.contains(ParamFlags::BYVAL) || !is_in_segment || !types.is_sized(ty) {
             return Err(self.unsupported(format_args!(
                 "this kernel argument of type `{}`",

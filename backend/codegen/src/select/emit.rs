@@ -391,7 +391,7 @@ impl Selector<'_> {
             };
             match pending.iter_mut().rfind(can_move) {
                 Some(scalar) => scalar.bank = Some(Bank::Vector),
-                None => return self.fail(format!("`{}`: {refusal}", inst.op.name())),
+                None => return self.fail(refusal.to_string()),
             }
         }
     }

@@ -65,7 +65,12 @@ impl Selector<'_> {
         for &id in &graph.inputs {
             self.current = id;
             match graph[id].kind {
-                Kind::Input(Input::KernelArgument(dword)) => arguments.push((dword, id)),
+                Kind::Input(Input::KernelArgument(dword)) => {
+                    match entry.and_then(|entry| entry.preloaded(dword)) {
+                        Some(reg) => located.push((id, whole(reg))),
+                        None => arguments.push((dword, id)),
+                    }
+                }
                 Kind::Input(Input::Vgpr(index)) => {
                     located.push((id, whole(Reg::vgpr(index.into(), 1))))
                 }

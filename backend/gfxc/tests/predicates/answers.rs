@@ -38,8 +38,8 @@ fn each_kind_of_question() {
         ("can(__builtin_amdgcn_ballot_w32)", "gfx1100", "+wavefrontsize64", false),
         ("can(__builtin_amdgcn_ballot_w64)", "gfx1250", "", true),
         ("can(__builtin_amdgcn_fence)", "gfx900", "", true),
-        ("can(__builtin_amdgcn_ds_gws_init)", "gfx900", "", false),
-        ("can(llvm.amdgcn.ds.gws.init)", "gfx900", "", false),
+        ("can(__builtin_amdgcn_interp_mov)", "gfx900", "", false),
+        ("can(llvm.amdgcn.interp.mov)", "gfx900", "", false),
     ] {
         let options = Options::new().processor(processor).features(features);
         assert_eq!(

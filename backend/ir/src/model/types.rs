@@ -83,6 +83,8 @@ const PREDEFINED: [TypeKind; Type::PTR.0 as usize] = [
 ];
 const PREDEFINED_POINTERS: u32 = 10;
 
+pub const NAMED_BARRIER_BYTES: u64 = 16;
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum TypeKind {
     Void,
@@ -106,6 +108,8 @@ pub enum TypeKind {
         fields: Box<[Type]>,
         packed: bool,
     },
+    /// `target("amdgcn.named.barrier", 0)`
+    NamedBarrier,
     Label,
     Metadata,
     Token,
@@ -306,6 +310,7 @@ impl Types {
             TypeKind::Half | TypeKind::BFloat => natural(16),
             TypeKind::Float => natural(32),
             TypeKind::Double => natural(64),
+            TypeKind::NamedBarrier => (8 * NAMED_BARRIER_BYTES, 4),
             TypeKind::Pointer(space) => natural(address_space::pointer_bits(space).into()),
             TypeKind::Vector { element, lanes } => {
                 depth = 1;

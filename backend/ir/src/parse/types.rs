@@ -119,7 +119,18 @@ impl<'a> Parser<'a> {
             b"fp128" | b"x86_fp80" | b"ppc_fp128" | b"x86_amx" | b"x86_mmx" => {
                 return Err(start.unsupported_word());
             }
-            b"target" => return Err(start.error("`target` extension types are not supported")),
+            b"target" => {
+                self.cursor.expect(b'(')?;
+                if *self.cursor.string()? != *b"amdgcn.named.barrier" {
+                    return Err(start.error(
+                        "`target` extension types are not supported, except named barriers",
+                    ));
+                }
+                self.cursor.expect(b',')?;
+                self.cursor.number()?;
+                self.cursor.expect(b')')?;
+                self.module.types.intern(TypeKind::NamedBarrier)
+            }
             [] if start.peek() == b'%' => self.nested(Self::named_type)?,
             _ => return Err(start.expected("a type")),
         })

@@ -11,6 +11,8 @@ use crate::*;
 
 /// Each round is linear and can enable another. Real code settles in two or three.
 const MOST_ROUNDS: usize = 16;
+/// How many operations deep a condition is evaluated.
+const DEPTH: u32 = 3;
 
 pub fn run(module: &Module, function: &mut Function) {
     if function.blocks.len() <= 1 {
@@ -45,8 +47,11 @@ fn fold_branches(module: &Module, function: &mut Function) -> bool {
         let target = match (function[id].op, function.operands(id)) {
             (Op::Branch, &[condition, if_true, if_false]) => decide(module, function, condition)
                 .map(|taken| if taken { if_true } else { if_false }),
-            (Op::Switch, &[value, default, ref cases @ ..]) if module.int_of(value).is_some() => {
-                Some(cases.chunks(2).find(|case| case[0] == value).map_or(default, |case| case[1]))
+            (Op::Switch, &[value, default, ref cases @ ..]) => {
+                known(module, function, value, DEPTH).map(|value| {
+                    let case = cases.chunks(2).find(|case| module.int_of(case[0]) == Some(value));
+                    case.map_or(default, |case| case[1])
+                })
             }
             _ => None,
         };
@@ -60,7 +65,6 @@ fn fold_branches(module: &Module, function: &mut Function) -> bool {
 
 /// The value of a condition that a few operations make from constants. Inlining and promotion leave many.
 fn decide(module: &Module, function: &Function, condition: Value) -> Option<bool> {
-    const DEPTH: u32 = 3;
     let value =
         if module.is_undefined(condition) { 0 } else { known(module, function, condition, DEPTH)? };
     Some(value != 0)
@@ -69,6 +73,9 @@ fn decide(module: &Module, function: &Function, condition: Value) -> Option<bool
 fn known(module: &Module, function: &Function, value: Value, depth: u32) -> Option<u128> {
     let Some(id) = value.as_inst() else { return module.int_of(value) };
     let (inst, operands) = (&function[id], function.operands(id));
+    if matches!(inst.op, Op::Load(_)) && !inst.flags.contains(Flags::VOLATILE) {
+        return constant_at(module, operands[0].as_const()?, inst.ty);
+    }
     if depth == 0
         || !module.types.is_int(inst.ty)
         || !matches!(inst.op, Op::ICmp(_) | Op::Binary(_) | Op::Cast(_))
@@ -80,6 +87,18 @@ fn known(module: &Module, function: &Function, value: Value, depth: u32) -> Opti
     let types = [function.type_of(&module.constants, operands[0]), inst.ty];
     let widths = types.map(|ty| module.types.bits(ty));
     fold::evaluate(inst.op, widths, Some(first), second)
+}
+
+/// The integer that a constant global holds. ROCm's libraries test such globals, and keep code for
+/// other processors behind the tests.
+fn constant_at(module: &Module, pointer: Const, ty: Type) -> Option<u128> {
+    let ConstKind::Address(name) = module.constants[pointer].kind else { return None };
+    let Definition::Global(index) = module.definition(name)? else { return None };
+    let global = &module.globals[index as usize];
+    let may_change = !global.is_constant
+        || global.externally_initialized
+        || matches!(global.linkage, Linkage::Weak | Linkage::LinkOnce);
+    module.int_of(global.initializer.filter(|_| global.ty == ty && !may_change)?.into())
 }
 
 /// Sends edges past blocks that only jump to a block without phis, and turns branches with one target into jumps.

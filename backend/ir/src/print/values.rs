@@ -103,6 +103,7 @@ impl Types {
                 }
                 f.write_str(if packed { " }>" } else { " }" })
             }
+            TypeKind::NamedBarrier => f.write_str(r#"target("amdgcn.named.barrier", 0)"#),
             TypeKind::Label => f.write_str("label"),
             TypeKind::Metadata => f.write_str("metadata"),
             TypeKind::Token => f.write_str("token"),

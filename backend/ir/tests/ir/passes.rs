@@ -298,3 +298,32 @@ fn tokens_pass_through() {
         assert_body(&format!("define i32 @f(i32 %0) {{ {body} }}"), &body);
     }
 }
+
+/// ROCm's libraries choose code for a processor in this way, and at `-O0` clang leaves it to us.
+#[test]
+fn a_branch_on_a_constant_global_is_decided() {
+    let text = |definition: &str, load: &str| {
+        format!(
+            "@version = {definition} i32 9000
+             define i32 @f() {{
+               %v = {load} i32, ptr addrspace(4) @version
+               %old = icmp slt i32 %v, 10000
+               br i1 %old, label %choose, label %new
+             choose: switch i32 %v, label %new [i32 9000, label %found]
+             found: ret i32 1
+             new: ret i32 2 }}"
+        )
+    };
+    let branches = |definition, load| {
+        let module = prepared(&text(definition, load));
+        module.functions[0].blocks.len() > 1
+    };
+    assert_body(
+        &text("linkonce_odr addrspace(4) constant", "load"),
+        "b0: %0 = load i32, ptr addrspace(4) @version, align 4  %1 = icmp slt i32 %0, 10000  ret i32 1",
+    );
+    assert!(branches("addrspace(4) constant", "load volatile"));
+    assert!(branches("addrspace(4) global", "load"));
+    assert!(branches("weak addrspace(4) constant", "load"));
+    assert!(branches("addrspace(4) externally_initialized constant", "load"));
+}

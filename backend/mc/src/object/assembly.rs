@@ -173,6 +173,8 @@ fn write_function(
         {
             names.label(label, out);
             out.push_str(":\n");
+        } else if let Item::Padding(bytes) = line.item {
+            put!(out, "\t.p2align {}", bytes.ilog2());
         }
     }
     let (name, end) = (symbol.spelt(), format!("{}{}_end", names.prefix, names.index));
@@ -191,7 +193,9 @@ fn write_descriptor(symbol: &Symbol, launch: &Launch, out: &mut String) {
         out.push('\n');
     };
     for field in facts.descriptor_fields {
-        if !field.directive.is_empty() && field.value != DescriptorValue::Optional {
+        use DescriptorValue::{NamedBarrierBlocks, Optional, PreloadedDwords};
+        let is_rare = matches!(field.value, Optional | PreloadedDwords | NamedBarrierBlocks);
+        if !field.directive.is_empty() && (!is_rare || launch.field(field) != field.default) {
             directive(field.directive, launch.field(field));
         } else if field.value == DescriptorValue::AgprOffsetBlocks {
             directive("accum_offset", target.agpr_offset(used).unwrap_or(0));

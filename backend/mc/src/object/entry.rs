@@ -1,7 +1,9 @@
 //! Works out which register holds each value that a kernel asks for at its start.
 
+use std::ops::Range;
+
 use gfxc_targets::isa::RegisterFile;
-use gfxc_targets::{Arrival, EntryValue, RegisterUse, Target};
+use gfxc_targets::{Arrival, DescriptorValue, EntryValue, RegisterUse, Target};
 
 use crate::Reg;
 
@@ -17,6 +19,8 @@ pub struct Location {
 pub struct EntryState {
     locations: [Option<Location>; EntryValue::ALL.len()],
     user_sgprs: u32,
+    /// The SGPRs that hold the first dwords of the arguments.
+    preloaded: Range<u32>,
 }
 
 const WORKITEM_IDS: [EntryValue; 3] =
@@ -27,6 +31,15 @@ impl EntryState {
     /// always ask for `ScratchWaveOffset` with `ScratchDescriptor` or `FlatScratchBase`, and gets
     /// them only where scratch is not architected.
     pub fn new(target: &Target, needs: impl IntoIterator<Item = EntryValue>) -> EntryState {
+        EntryState::preloading(target, needs, 0)
+    }
+
+    /// With up to `dwords` of the arguments too: as many as the processor can preload.
+    pub fn preloading(
+        target: &Target,
+        needs: impl IntoIterator<Item = EntryValue>,
+        dwords: u32,
+    ) -> EntryState {
         use EntryValue::*;
         let facts = target.facts();
         let mut wanted = [false; EntryValue::ALL.len()];
@@ -41,8 +54,13 @@ impl EntryState {
             values.filter_map(|value| facts.kernel_inputs.iter().find(|row| row.value == value))
         };
 
-        let mut user_sgprs =
+        let first_free: u32 =
             inputs().filter(|row| row.arrival == Arrival::UserSgpr).map(|row| row.dwords).sum();
+        let mut fields = facts.descriptor_fields.iter();
+        let preloads = dwords > 0 && fields.any(|it| it.value == DescriptorValue::PreloadedDwords);
+        let room = if preloads { facts.max_user_sgprs.saturating_sub(first_free) } else { 0 };
+        let preloaded = first_free..first_free + dwords.min(room);
+        let mut user_sgprs = preloaded.end;
         if target.wave32() {
             let ids = inputs()
                 .filter(|row| row.arrival == Arrival::SystemSgpr && row.value != ScratchWaveOffset);
@@ -69,7 +87,7 @@ impl EntryState {
                 width: if alone { 32 } else { input.width as u8 },
             });
         }
-        EntryState { locations, user_sgprs }
+        EntryState { locations, user_sgprs, preloaded }
     }
 
     pub fn get(&self, value: EntryValue) -> Option<Location> {
@@ -79,6 +97,15 @@ impl EntryState {
     /// Everything that arrives, which may be more than was asked for.
     pub fn iter(&self) -> impl Iterator<Item = (EntryValue, Location)> + '_ {
         EntryValue::ALL.into_iter().filter_map(|value| Some((value, self.get(value)?)))
+    }
+
+    pub fn preloaded_dwords(&self) -> u32 {
+        self.preloaded.len() as u32
+    }
+
+    /// The register in which a dword of the arguments arrives, if it does.
+    pub fn preloaded(&self, dword: u32) -> Option<Reg> {
+        Some(Reg::sgpr(self.preloaded.clone().nth(dword as usize)? as u16, 1))
     }
 
     /// Padding included.

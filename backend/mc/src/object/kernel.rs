@@ -113,6 +113,10 @@ impl<'a> Launch<'a> {
                 self.code_bytes.div_ceil(facts.instruction_cache_line).min(most)
             }
             DescriptorValue::UserSgprCount => kernel.entry.user_sgprs(),
+            DescriptorValue::PreloadedDwords => kernel.entry.preloaded_dwords(),
+            DescriptorValue::NamedBarrierBlocks => {
+                kernel.named_barriers.div_ceil(facts.named_barrier_granule)
+            }
             DescriptorValue::InputEnabled => {
                 field.inputs.iter().any(|&input| kernel.entry.get(input).is_some()).into()
             }

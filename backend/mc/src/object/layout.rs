@@ -26,6 +26,8 @@ pub(super) enum Item<'a> {
     /// Precedes the jump over an island, where a new branch could make a hazard.
     StoreWait,
     Nop,
+    /// Fills the space up to a multiple of this many bytes.
+    Padding(u32),
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -73,7 +75,7 @@ impl<'a> Line<'a> {
         self.address + u32::from(self.size)
     }
 
-    /// The instruction with its reference as layout left it. `None` for a label.
+    /// The instruction with its reference as layout left it. `None` for a label or padding.
     pub fn inst(&self) -> Option<Inst> {
         let mut inst = self.item.inst()?;
         for operand in inst.operands_mut() {
@@ -98,7 +100,7 @@ impl Item<'_> {
 
     fn inst(self) -> Option<Inst> {
         match self {
-            Item::Label(_) => None,
+            Item::Label(_) | Item::Padding(_) => None,
             Item::Inst(inst) | Item::Pair([inst, _]) => Some(*inst),
             Item::Jump => Some(Inst::new(Op::SBranch, &[Operand::label(0)])),
             Item::StoreWait => {
@@ -142,6 +144,26 @@ impl<'a> Layout<'a> {
         }
         layout.anchor_relative_symbols()?;
         Ok(layout)
+    }
+
+    /// Puts the code behind what loads its arguments where firmware does not preload them.
+    pub fn after_fallback(mut self, target: &Target, insts: &'a [Inst]) -> Result<Self, Problem> {
+        if insts.is_empty() {
+            return Ok(self);
+        }
+        let (facts, start) = (target.facts(), self.encoded.len());
+        let lines = insts.iter().map(|inst| self.encode(target, Item::Inst(inst), inst));
+        let mut lines = lines.collect::<Result<Vec<_>, _>>()?;
+        let (item, end) = (Item::Padding(facts.preload_entry_offset), self.encoded.len());
+        let size = (facts.preload_entry_offset as usize).checked_sub(end - start);
+        let size = size
+            .and_then(|size| u8::try_from(size).ok())
+            .ok_or("cannot fit the loads of its preloaded arguments")?;
+        self.encoded.extend(facts.gap_padding_word.to_le_bytes().repeat(usize::from(size) / 4));
+        lines.push(Line { item, start: end as u32, size, ..Line::label(0) });
+        self.lines.splice(..0, lines);
+        self.assign_addresses();
+        Ok(self)
     }
 
     pub fn size(&self) -> u32 {

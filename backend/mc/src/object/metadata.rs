@@ -45,6 +45,7 @@ fn kernel<'a>(name: &'a str, launch: &Launch<'a>) -> Node<'a> {
     map([
         (".agpr_count", int(used.agprs).filter(|_| facts.agprs > 0)),
         (".args", Some(Node::List(arguments))),
+        (".cluster_dims", kernel.cluster_size.and_then(|size| ints(&size))),
         (".group_segment_fixed_size", int(kernel.lds_bytes)),
         (".kernarg_segment_align", int(launch.kernarg_alignment())),
         (".kernarg_segment_size", int(launch.kernarg_bytes)),

@@ -3,7 +3,7 @@
 use gfxc_targets::{RegisterUse, Target};
 
 use super::EntryState;
-use crate::Code;
+use crate::{Code, Inst};
 
 /// The contents of one object.
 #[derive(Clone, Debug)]
@@ -80,12 +80,15 @@ pub struct Kernel {
     pub entry: EntryState,
     /// In order of offset.
     pub arguments: Vec<Argument>,
+    /// Goes before the code, padded to the processor's `preload_entry_offset`. It may be empty.
+    pub preload_fallback: Vec<Inst>,
     /// `None` if it reads no hidden argument. Otherwise, the kinds it reads of those that are
     /// listed only on request.
     pub hidden_arguments: Option<Vec<&'static str>>,
     /// What the functions that it calls use. The writers add the kernel's own registers.
     pub registers: RegisterUse,
     pub lds_bytes: u32,
+    pub named_barriers: u32,
     /// For each work-item.
     pub scratch_bytes: u32,
     /// It may need more scratch than `scratch_bytes`: it recurses, or calls through a pointer.
@@ -96,6 +99,8 @@ pub struct Kernel {
     /// In work-items.
     pub max_workgroup_size: u32,
     pub required_workgroup_size: Option<[u32; 3]>,
+    /// In workgroups.
+    pub cluster_size: Option<[u32; 3]>,
     /// The grid must be a whole number of workgroups.
     pub uniform_workgroups: bool,
 }
@@ -176,9 +181,11 @@ impl Kernel {
         Kernel {
             entry,
             arguments: Vec::new(),
+            preload_fallback: Vec::new(),
             hidden_arguments: None,
             registers: RegisterUse::default(),
             lds_bytes: 0,
+            named_barriers: 0,
             scratch_bytes: 0,
             dynamic_stack: false,
             sgpr_spills: 0,
@@ -186,6 +193,7 @@ impl Kernel {
             float_modes: FloatModes::default(),
             max_workgroup_size: target.facts().max_workgroup_size,
             required_workgroup_size: None,
+            cluster_size: None,
             uniform_workgroups: false,
         }
     }

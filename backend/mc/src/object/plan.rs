@@ -41,7 +41,9 @@ impl<'a> Plan<'a> {
         let mut functions = Vec::new();
         for (index, symbol) in symbols.iter().enumerate() {
             let Definition::Function(function) = &symbol.definition else { continue };
+            let fallback = function.kernel.as_ref().map_or(&[][..], |it| &it.preload_fallback);
             let layout = Layout::new(&function.target, &function.code, keeps_text)
+                .and_then(|layout| layout.after_fallback(&function.target, fallback))
                 .map_err(|problem| symbol.error(problem))?;
             let launch = function.kernel.as_deref().map(|kernel| {
                 // The descriptor reserves registers for the object's xnack setting.

@@ -3,7 +3,7 @@
 use gfxc_targets::{Processor, Setting, Switch, Target};
 use object::LittleEndian as Le;
 use object::elf::{self, FileHeader64, SectionHeader64};
-use object::read::elf::{FileHeader, Rela, SectionHeader, SectionTable, Sym};
+use object::read::elf::{FileHeader, NoteIterator, Rela, SectionHeader, SectionTable, Sym};
 use object::{SectionIndex, SymbolIndex};
 use rustc_hash::FxHashMap;
 
@@ -11,8 +11,8 @@ use super::elf::{
     ABI_VERSION_BIAS, ELFOSABI_AMDGPU_HSA, SHN_AMDGPU_LDS, SRAMECC_SHIFT, XNACK_SHIFT,
 };
 use super::{
-    Error, Home, Linkage, MAX_ALIGNMENT, MAX_DATA, Object, ObjectSymbol, Relocation,
-    RelocationKind, Result, Section,
+    Error, Home, Linkage, MAX_ALIGNMENT, MAX_DATA, METADATA_NOTE, NOTE_NAME, Object, ObjectSymbol,
+    Relocation, RelocationKind, Result, Section,
 };
 
 type Header = FileHeader64<Le>;
@@ -89,6 +89,15 @@ impl Object {
         reader.symbols()?;
         reader.relocations()?;
         Ok(reader.object)
+    }
+
+    /// The first note of metadata, which is MessagePack.
+    pub fn metadata(&self) -> Option<&[u8]> {
+        let sections = self.sections.iter().filter(|section| section.kind == elf::SHT_NOTE);
+        let notes = sections.filter_map(|it| NoteIterator::<Header>::new(Le, 4, &it.bytes).ok());
+        let mut notes = notes.flat_map(|notes| notes.map_while(|note| note.ok()));
+        let note = notes.find(|it| (it.name_bytes(), it.n_type(Le)) == (NOTE_NAME, METADATA_NOTE));
+        note.map(|note| note.desc())
     }
 
     /// The section that holds an address of a linked object, or ends there, and the offset in it.

@@ -38,6 +38,8 @@ pub(crate) struct ScalarLoad {
 
 enum Kind {
     Load,
+    /// A load that gives each lane this many dwords, from all over a tile.
+    Transpose(usize),
     Store,
     Atomic(Atomic),
     /// At a barrier in LDS, once the asynchronous loads before it have finished.
@@ -94,13 +96,9 @@ impl Access {
         let kind = match (meaning::meaning(op), data) {
             _ if bytes > size_of::<Bytes>() => return Err(no_meaning(inst)),
             (Some(Meaning::Atomic(run)), _) => Kind::Atomic(run),
-            _ if transfer.element_bits != 0
-                && inst
-                    .operand(Role::Dst)
-                    .and_then(|it| it.as_reg())
-                    .is_none_or(|it| 4 * usize::from(it.dwords) != bytes) =>
-            {
-                fail!(Unsupported, "`{}` is not simulated in a wave of this size", op.name())
+            _ if transfer.element_bits != 0 => {
+                let result = inst.operand(Role::Dst).and_then(|operand| operand.as_reg());
+                Kind::Transpose(result.ok_or_else(|| no_meaning(inst))?.dwords.into())
             }
             _ if op.is(Tag::Atomic) && op.is(Tag::Asynchronous) => Kind::Arrive,
             _ if op.is(Tag::Atomic) => return Err(no_meaning(inst)),
@@ -167,8 +165,8 @@ impl Machine<'_> {
         };
         let resource = access.address.resource(wave);
         let size = usize::from(access.transfer.bytes);
-        if access.transfer.element_bits != 0 {
-            return self.transposing_load(wave, access);
+        if let Kind::Transpose(dwords) = access.kind {
+            return self.transposing_load(wave, access, dwords);
         }
         let unit = if matches!(access.kind, Kind::Atomic(_)) { size } else { 4 };
         for lane in lanes_of(wave.mask(EXEC)) {
@@ -191,15 +189,22 @@ impl Machine<'_> {
         Ok(())
     }
 
-    fn transposing_load(&mut self, wave: &mut Wave, access: &VectorAccess) -> Result<()> {
+    /// Where a lane gets half of what is read at an address, only the low half of the lanes give
+    /// addresses. They get the low halves of the results, and the other lanes the high halves.
+    fn transposing_load(
+        &mut self,
+        wave: &mut Wave,
+        access: &VectorAccess,
+        dwords: usize,
+    ) -> Result<()> {
         let (transfer, part) = (access.transfer, &access.parts[0]);
         let (size, bits) = (usize::from(transfer.bytes), usize::from(transfer.element_bits));
         let Some(first) = part.result.filter(|_| wave.mask(EXEC) != 0) else { return Ok(()) };
         if wave.mask(EXEC) != ones(wave.lanes as u32) {
             fail!(Fault, "a load that transposes needs every lane to be active");
         }
-        let mut read = Vec::new();
-        for lane in 0..wave.lanes {
+        let (mut read, readers) = (Vec::new(), wave.lanes * 4 * dwords / size);
+        for lane in 0..readers {
             let spans = access.address.spans(wave, None, lane, part.offset, [size, 4]);
             let bytes = spans.and_then(|spans| self.read(wave, &spans));
             read.push(u128::from_le_bytes(
@@ -209,12 +214,14 @@ impl Machine<'_> {
         let count = 8 * size / bits;
         for lane in 0..wave.lanes {
             let element = |index| {
-                let source = transfer.source_of(lane * count + index);
+                let source = transfer.source_of(lane % readers * count + index);
                 let value =
                     (read[source / count] >> (source % count * bits)) as u64 & ones(bits as u32);
                 u128::from(value) << (index * bits)
             };
-            access.scatter(wave, lane, first, &(0..count).map(element).sum::<u128>().to_le_bytes());
+            let column = (0..count).map(element).sum::<u128>() >> (lane / readers * 32 * dwords);
+            (0..dwords)
+                .for_each(|at| wave.set_lane(first + at, lane, (column >> (32 * at)) as u32));
         }
         Ok(())
     }
@@ -237,7 +244,7 @@ impl Machine<'_> {
             (address < facts.lds_bytes).then_some(address)
         };
         match access.kind {
-            Kind::Load => return self.read(wave, &spans(wave)?).map(Some),
+            Kind::Load | Kind::Transpose(_) => return self.read(wave, &spans(wave)?).map(Some),
             Kind::Store => {
                 self.write(wave, &spans(wave)?, &access.gather(wave, lane, part.sent[0]))?
             }

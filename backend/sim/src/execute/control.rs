@@ -2,7 +2,7 @@
 
 use gfxc_mc::Inst;
 use gfxc_targets::isa::{Modifier, Op, Role, Tag};
-use gfxc_targets::{HardwareState, ModePart};
+use gfxc_targets::{HardwareState, ModePart, PackedField, PackedNumber};
 
 use super::address::register;
 use super::scalar::Scalar;
@@ -16,8 +16,6 @@ use crate::wave::{EXEC, FLAT_SCRATCH, M0, Mode, SCC, State, Wave};
 
 /// The barrier of a cluster of workgroups.
 const CLUSTER: i32 = -3;
-/// The trap that a kernel goes on from, when no debugger is attached.
-const DEBUG_TRAP: u32 = 3;
 
 type Run = fn(&mut Machine, &mut Wave, &Operands) -> Result<()>;
 
@@ -131,6 +129,7 @@ fn changes_only_timing(op: Op) -> bool {
         || op.name().contains("_prefetch_")
         || matches!(op, SNop | VNop | SSleep | SSleepVar | SWakeup | SSendmsg | SClause | SDelayAlu)
         || matches!(op, SSetprio | SSetprioIncWg | SIncperflevel | SDecperflevel)
+        || matches!(op, SMonitorSleep | SWakeupBarrier | STtracedata | STtracedataImm)
 }
 
 impl Machine<'_> {
@@ -152,6 +151,18 @@ impl Machine<'_> {
         }
         Ok(next)
     }
+
+    fn packed_field(&self, number: PackedNumber) -> Option<&'static PackedField> {
+        self.listing.target.facts().packed_fields.iter().find(|field| field.number == number)
+    }
+
+    fn unpack(&self, word: u32, number: PackedNumber) -> u32 {
+        self.packed_field(number).map_or(0, |field| extract(word, field.low, field.width))
+    }
+
+    fn pack(&self, word: u32, number: PackedNumber, value: u32) -> u32 {
+        self.packed_field(number).map_or(word, |field| insert(word, field.low, field.width, value))
+    }
 }
 
 fn end(machine: &mut Machine, wave: &mut Wave, _: &Operands) -> Result<()> {
@@ -163,8 +174,12 @@ fn end(machine: &mut Machine, wave: &mut Wave, _: &Operands) -> Result<()> {
     Ok(())
 }
 
-fn trap(_: &mut Machine, _: &mut Wave, operands: &Operands) -> Result<()> {
-    if operands.imm == DEBUG_TRAP { Ok(()) } else { fail!(Fault, "the kernel trapped") }
+fn trap(machine: &mut Machine, _: &mut Wave, operands: &Operands) -> Result<()> {
+    if operands.imm == machine.listing.target.facts().debug_trap {
+        Ok(())
+    } else {
+        fail!(Fault, "the kernel trapped")
+    }
 }
 
 fn read_clock(machine: &mut Machine, wave: &mut Wave, operands: &Operands) -> Result<()> {
@@ -183,24 +198,29 @@ fn set_mode(machine: &Machine, wave: &mut Wave, parts: &[ModePart], values: u32)
     wave.mode.set(machine.listing.target.facts(), parts, values)
 }
 
-fn set_index(_: &mut Machine, wave: &mut Wave, operands: &Operands) -> Result<()> {
-    wave.scalars[M0] = insert(wave.scalars[M0], 0, 8, operands.src0.get(wave) as u32);
+fn set_index(machine: &mut Machine, wave: &mut Wave, operands: &Operands) -> Result<()> {
+    wave.scalars[M0] =
+        machine.pack(wave.scalars[M0], PackedNumber::Index, operands.src0.get(wave) as u32);
     Ok(())
 }
 
-fn set_indexed_operands(_: &mut Machine, wave: &mut Wave, operands: &Operands) -> Result<()> {
-    wave.scalars[M0] = insert(wave.scalars[M0], 12, 4, operands.imm);
+fn set_indexed_operands(machine: &mut Machine, wave: &mut Wave, operands: &Operands) -> Result<()> {
+    wave.scalars[M0] = machine.pack(wave.scalars[M0], PackedNumber::IndexedOperands, operands.imm);
     Ok(())
 }
 
 /// The lowest bit and the width of the field that a `hwreg` operand names.
-fn field_of(hwreg: u32) -> (u32, u32) {
-    (extract(hwreg, 6, 5), extract(hwreg, 11, 5) + 1)
+fn field_of(machine: &Machine, hwreg: u32) -> (u32, u32) {
+    (
+        machine.unpack(hwreg, PackedNumber::HwregLow),
+        machine.unpack(hwreg, PackedNumber::HwregMoreBits) + 1,
+    )
 }
 
 /// What the register that a `hwreg` operand names is for, and its whole value.
 fn hardware_register(machine: &Machine, wave: &Wave, hwreg: u32) -> Result<(HardwareState, u32)> {
-    let (facts, number) = (machine.listing.target.facts(), extract(hwreg, 0, 6));
+    let (facts, number) =
+        (machine.listing.target.facts(), machine.unpack(hwreg, PackedNumber::HwregNumber));
     let Some(register) = facts.hardware_registers.iter().find(|row| row.number == number) else {
         fail!(Unsupported, "hardware register {number} is not simulated");
     };
@@ -213,21 +233,23 @@ fn hardware_register(machine: &Machine, wave: &Wave, hwreg: u32) -> Result<(Hard
         HardwareState::ClockLow => machine.steps as u32,
         HardwareState::ClockHigh => (machine.steps >> 32) as u32,
         HardwareState::Position | HardwareState::Scheduling => 0,
-        HardwareState::Cluster => u32::from(in_cluster) << field_of(facts.cluster_test_hwreg).0,
+        HardwareState::Cluster => {
+            u32::from(in_cluster) << field_of(machine, facts.cluster_test_hwreg).0
+        }
     };
     Ok((register.holds, value))
 }
 
 fn get_register(machine: &mut Machine, wave: &mut Wave, operands: &Operands) -> Result<()> {
     let ((_, value), (low, width)) =
-        (hardware_register(machine, wave, operands.imm)?, field_of(operands.imm));
+        (hardware_register(machine, wave, operands.imm)?, field_of(machine, operands.imm));
     operands.dst.set(wave, extract(value, low, width).into());
     Ok(())
 }
 
 fn set_register(machine: &mut Machine, wave: &mut Wave, operands: &Operands) -> Result<()> {
     let ((state, old), (low, width)) =
-        (hardware_register(machine, wave, operands.imm)?, field_of(operands.imm));
+        (hardware_register(machine, wave, operands.imm)?, field_of(machine, operands.imm));
     let new = insert(old, low, width, operands.src0.get(wave) as u32);
     let facts = machine.listing.target.facts();
     match state {
@@ -257,17 +279,13 @@ fn barrier_number(machine: &Machine, wave: &Wave, operands: &Operands) -> Result
     }
 }
 
-/// The count of members that `m0` gives a named barrier.
-fn members_in_m0(wave: &Wave) -> u32 {
-    extract(wave.scalars[M0], 16, 7)
-}
-
 /// Returns whether the wave is the first to signal.
 fn signal(machine: &mut Machine, wave: &mut Wave, operands: &Operands) -> Result<bool> {
     let number = barrier_number(machine, wave, operands)?;
+    let members = machine.unpack(wave.scalars[M0], PackedNumber::NewMembers);
     let barrier = machine.barriers.get(number);
-    if !matches!(operands.src0, Scalar::Constant(_)) && members_in_m0(wave) != 0 {
-        barrier.members = members_in_m0(wave);
+    if !matches!(operands.src0, Scalar::Constant(_)) && members != 0 {
+        barrier.members = members;
     }
     let is_first = barrier.signals == 0;
     barrier.signal();
@@ -288,8 +306,9 @@ fn wait(machine: &mut Machine, wave: &mut Wave, operands: &Operands) -> Result<(
 
 fn initialise(machine: &mut Machine, wave: &mut Wave, operands: &Operands) -> Result<()> {
     let number = barrier_number(machine, wave, operands)?;
+    let members = machine.unpack(wave.scalars[M0], PackedNumber::NewMembers);
     let barrier = machine.barriers.get(number.max(0));
-    (barrier.members, barrier.signals) = (members_in_m0(wave), 0);
+    (barrier.members, barrier.signals) = (members, 0);
     Ok(())
 }
 
@@ -303,8 +322,13 @@ fn leave(machine: &mut Machine, wave: &mut Wave, _: &Operands) -> Result<()> {
 
 fn barrier_state(machine: &mut Machine, wave: &mut Wave, operands: &Operands) -> Result<()> {
     let number = barrier_number(machine, wave, operands)?;
-    let barrier = machine.barriers.get(number);
-    let state = insert(insert(1, 4, 7, barrier.members), 16, 7, barrier.signals);
+    let barrier = *machine.barriers.get(number);
+    let fields = [
+        (PackedNumber::BarrierExists, 1),
+        (PackedNumber::BarrierMembers, barrier.members),
+        (PackedNumber::BarrierSignals, barrier.signals),
+    ];
+    let state = fields.into_iter().fold(0, |word, (field, value)| machine.pack(word, field, value));
     operands.dst.set(wave, if number == 0 { 0 } else { state.into() });
     Ok(())
 }

@@ -30,13 +30,11 @@ impl Part {
         Part { low: if is_high { 16 } else { 0 }, width: 16 }
     }
 
-    /// What an SDWA selector picks: four bytes, then two halves, then the whole.
-    pub fn selected(inst: &Inst, selector: Modifier) -> Part {
-        match inst.get(selector) {
-            Some(byte @ 0..4) => Part { low: 8 * byte as u32, width: 8 },
-            Some(half @ 4..6) => Part::half(half == 5),
-            _ => Part::WHOLE,
-        }
+    /// What an SDWA selector picks.
+    pub fn selected(target: &Target, inst: &Inst, selector: Modifier) -> Part {
+        let mut parts = target.facts().sdwa_parts.iter();
+        let part = parts.find(|part| inst.get(selector) == Some(part.selector as i32));
+        part.map_or(Part::WHOLE, |part| Part { low: part.low, width: part.width })
     }
 
     /// The part, moved to the bottom, with copies of its sign above it.
@@ -175,7 +173,7 @@ pub(super) fn plan(
     } else if inst.form == Some(Form::Sdwa) {
         if let Some(&selector) = source.and_then(|i| [Modifier::Src0Sel, Modifier::Src1Sel].get(i))
         {
-            let part = Part::selected(inst, selector);
+            let part = Part::selected(target, inst, selector);
             low.pick = if operand.sext { Pick::Signed(part) } else { Pick::Unsigned(part) };
         }
     } else if picks_high && !inst.op.is(Tag::Permlane) {

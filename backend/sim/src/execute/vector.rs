@@ -1,9 +1,9 @@
 //! The vector ALU: fetches the sources, calls the meaning, and writes the results of enabled lanes.
 
 use gfxc_mc::{Inst, Operand};
-use gfxc_targets::Target;
 use gfxc_targets::isa::{Data, Form, Modifier, OperandInfo, RegisterFile, Role};
 use gfxc_targets::meaning::{self, Context, Lanes, OPERANDS, Results, Settings, Source, Sources};
+use gfxc_targets::{Target, UnusedBits};
 use smallvec::SmallVec;
 
 use super::fetch::{self, Dpp, Part, Words};
@@ -19,21 +19,12 @@ type Run = fn(&Context, &Sources, &mut Results);
 /// The bit of `op_sel` that is for the result.
 const RESULT_HALF: i32 = 1 << 3;
 
-/// What becomes of the bits of a register that a narrow result does not fill.
-#[derive(Clone, Copy, PartialEq, Eq)]
-enum Rest {
-    Zeros,
-    /// Copies of its sign above it, and zeros below.
-    Sign,
-    Kept,
-}
-
 /// Where one dword of the results goes.
 #[derive(Clone, Copy)]
 struct Output {
     register: usize,
     part: Part,
-    rest: Rest,
+    rest: UnusedBits,
 }
 
 impl Output {
@@ -45,18 +36,18 @@ impl Output {
         register: usize,
     ) -> Output {
         let (part, rest) = if inst.form == Some(Form::Sdwa) {
-            let rest = match inst.get(Modifier::DstUnused) {
-                Some(0) => Rest::Zeros,
-                Some(1) => Rest::Sign,
-                _ => Rest::Kept,
-            };
-            (Part::selected(inst, Modifier::DstSel), rest)
+            let mut rests = target.facts().sdwa_rests.iter();
+            let rest = rests.find(|rest| inst.get(Modifier::DstUnused) == Some(rest.number as i32));
+            (
+                Part::selected(target, inst, Modifier::DstSel),
+                rest.map_or(UnusedBits::Kept, |rest| rest.bits),
+            )
         } else if info.data.bits() == 16 {
             let is_high = is_high_result(inst, info, operand);
             let keeps = is_high || meaning::keeps_high_half(target, inst.op);
-            (Part::half(is_high), if keeps { Rest::Kept } else { Rest::Zeros })
+            (Part::half(is_high), if keeps { UnusedBits::Kept } else { UnusedBits::Zeros })
         } else {
-            (Part::WHOLE, Rest::Zeros)
+            (Part::WHOLE, UnusedBits::Zeros)
         };
         Output { register, part, rest }
     }
@@ -71,9 +62,9 @@ impl Output {
         let Part { low, width } = self.part;
         for lane in lanes_of(enabled) {
             register[lane] = match self.rest {
-                Rest::Zeros => insert(0, low, width, values[lane]),
-                Rest::Sign => Part { low: 0, width }.signed(values[lane]) << low,
-                Rest::Kept => insert(register[lane], low, width, values[lane]),
+                UnusedBits::Zeros => insert(0, low, width, values[lane]),
+                UnusedBits::Sign => Part { low: 0, width }.signed(values[lane]) << low,
+                UnusedBits::Kept => insert(register[lane], low, width, values[lane]),
             };
         }
     }

@@ -1,5 +1,6 @@
 //! Reads a kernel descriptor, through the described fields.
 
+use gfxc_mc::object;
 use gfxc_targets::{DescriptorValue, EntryValue, LaunchSetting, Switch, Target};
 
 use super::Signature;
@@ -14,7 +15,7 @@ pub(crate) struct Descriptor {
     pub target: Target,
     /// Where it is in the image.
     pub place: u64,
-    bytes: Vec<u8>,
+    fields: object::Descriptor,
 }
 
 /// The registers that each wave is given.
@@ -27,18 +28,15 @@ pub(crate) struct Allocation {
 
 impl Descriptor {
     pub(super) fn read(target: Target, image: &[u8], place: u64) -> Result<Descriptor> {
-        let size = target.facts().descriptor_bytes as usize;
-        let bytes = usize::try_from(place).ok().and_then(|start| image.get(start..)?.get(..size));
-        let Some(bytes) = bytes.filter(|_| place.is_multiple_of(size as u64)) else {
+        let bytes = usize::try_from(place).ok().and_then(|start| image.get(start..));
+        let bytes = bytes.filter(|_| place.is_multiple_of(target.facts().descriptor_bytes.into()));
+        let Some(fields) = bytes.and_then(|bytes| object::Descriptor::read(target, bytes)) else {
             fail!(Object, "the kernel descriptor is misaligned or outside the segments");
         };
-        let mut descriptor = Descriptor { target, place, bytes: bytes.to_vec() };
-        let wave32 = descriptor.get(DescriptorValue::Wave32) != 0;
-        match target.with(Switch::Wave32, wave32) {
-            Ok(target) => descriptor.target = target,
+        match target.with(Switch::Wave32, fields.get(DescriptorValue::Wave32) != 0) {
+            Ok(target) => Ok(Descriptor { target, place, fields }),
             Err(error) => fail!(Object, "{error}"),
         }
-        Ok(descriptor)
     }
 
     /// Checks it against itself, its processor and the metadata.
@@ -67,30 +65,20 @@ impl Descriptor {
         Ok(self)
     }
 
-    fn bits(&self, word: u32, low: u32, width: u32) -> u64 {
-        let bit = |index: u32| self.bytes[(index / 8) as usize] >> (index % 8) & 1;
-        (0..width).fold(0, |value, index| value | u64::from(bit(word * 8 + low + index)) << index)
-    }
-
-    fn find(&self, value: DescriptorValue) -> Option<u64> {
-        let field = self.target.facts().descriptor_fields.iter().find(|row| row.value == value)?;
-        Some(self.bits(field.word, field.low, field.width))
-    }
-
     /// Zero if the processor has no such field.
     pub fn get(&self, value: DescriptorValue) -> u32 {
-        self.find(value).unwrap_or(0) as u32
+        self.fields.get(value)
     }
 
     /// Zero if the processor has no such field.
     pub fn setting(&self, setting: LaunchSetting) -> u32 {
         let field = self.target.facts().launch_fields.iter().find(|row| row.setting == setting);
-        field.map_or(0, |field| self.bits(field.word, field.low, field.width) as u32)
+        field.map_or(0, |field| self.fields.bits(field.word, field.low, field.width) as u32)
     }
 
     /// Where the kernel's code starts in the image.
     pub fn entry(&self) -> u64 {
-        self.place.wrapping_add(self.find(DescriptorValue::CodeOffset).unwrap_or(0))
+        self.place.wrapping_add(self.fields.find(DescriptorValue::CodeOffset).unwrap_or(0))
     }
 
     pub fn asks_for(&self, value: EntryValue) -> bool {
@@ -102,9 +90,10 @@ impl Descriptor {
             EntryValue::ScratchWaveOffset => {
                 !facts.architected_scratch && self.get(DescriptorValue::UsesScratch) != 0
             }
-            _ => facts.descriptor_fields.iter().any(|field| {
-                field.inputs.contains(&value) && self.bits(field.word, field.low, field.width) != 0
-            }),
+            _ => facts
+                .descriptor_fields
+                .iter()
+                .any(|field| field.inputs.contains(&value) && self.fields.field(field) != 0),
         }
     }
 
@@ -114,14 +103,15 @@ impl Descriptor {
         let set = facts.mode_fields.iter().filter(|part| !part.directive.is_empty());
         set.fold(0, |mode, part| {
             let field = facts.descriptor_fields.iter().find(|row| row.directive == part.directive);
-            let value = field.map_or(0, |field| self.bits(field.word, field.low, field.width));
+            let value = field.map_or(0, |field| self.fields.field(field));
             insert(mode, part.low, part.width, value as u32)
         })
     }
 
     pub fn allocation(&self) -> Allocation {
         let facts = self.target.facts();
-        let count = |blocks, granule| self.find(blocks).map(|value| (value as u32 + 1) * granule);
+        let count =
+            |blocks, granule| self.fields.find(blocks).map(|value| (value as u32 + 1) * granule);
         let sgprs = count(DescriptorValue::SgprBlocks, facts.sgpr_encoding_granule);
         let total = count(DescriptorValue::VgprBlocks, self.target.vgpr_file().encoding_granule);
         let total = total.unwrap_or(0);

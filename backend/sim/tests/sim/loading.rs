@@ -24,7 +24,7 @@ fn each_fault_of_a_file_is_named() {
         (48, 1, "unknown processor"),
         (find(b"AMDGPU"), b'B', "no metadata"),
         (find(b".symbol"), b'_', "lacks `.symbol`"),
-        (find(b"k.kd"), b'j', "is not defined"),
+        (find(b"\xa4k.kd") + 1, b'j', "is not defined"),
         (section_start(&file, ".rodata") + 3, 1, "bytes of LDS"),
         (section_start(&file, ".rodata") + 16, 4, "not aligned"),
     ] {

@@ -119,7 +119,7 @@ pub fn generate(seed: u64, without: &[Feature]) -> Program {
     let mut features = Feature::value_variants().to_vec();
     features.retain(|feature| {
         let chance = match feature {
-            Feature::Spills => 15,
+            Feature::Spills => 20,
             Feature::Calls | Feature::Waterfalls | Feature::Assembly => 20,
             Feature::Branches | Feature::Loops => 85,
             _ => 55,

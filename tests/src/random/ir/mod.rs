@@ -68,9 +68,14 @@ impl Writer<'_> {
             self.text += &format!("@a{number} = internal {definition}, align {alignment}\n");
         }
         let noalias = if program.restrict { "noalias " } else { "" };
-        let parameters = list(program.parameters.iter().map(|&parameter| match parameter {
-            Parameter::Scalar(scalar) => format!("{} %s{scalar}", name(program.scalars[scalar].0)),
-            Parameter::Buffer(array) => format!("ptr addrspace(1) {noalias}%a{array}"),
+        let parameters = list(program.parameters.iter().enumerate().map(|(place, &parameter)| {
+            let inreg = if place < program.scalars.len() % 3 * 4 { "inreg " } else { "" };
+            match parameter {
+                Parameter::Scalar(scalar) => {
+                    format!("{} {inreg}%s{scalar}", name(program.scalars[scalar].0))
+                }
+                Parameter::Buffer(array) => format!("ptr addrspace(1) {inreg}{noalias}%a{array}"),
+            }
         }));
         self.text += &format!("define amdgpu_kernel void @{KERNEL_NAME}({parameters}) #0 {{\n");
         if self.outlines_body() {
@@ -92,9 +97,14 @@ impl Writer<'_> {
             self.line(format!("%v{number} = alloca {}, addrspace(5)", name(ty)));
             self.assign(number, &constant(ty, 0));
         }
-        // The disguises use these.
+        // The disguises use the local id, so they cannot apply to it.
         let disguises = std::mem::take(&mut self.disguises);
-        for (name, id) in [("local", program.local_id()), ("global", program.global_id())] {
+        let has_output = used(&program.arrays, &usage.arrays).any(|it| it.1.space == Space::Output);
+        let global = (usage.global_id || has_output).then(|| ("global", program.global_id()));
+        let needs_local = usage.local_id || global.is_some() || !disguises.is_empty();
+        for (name, id) in
+            needs_local.then(|| ("local", program.local_id())).into_iter().chain(global)
+        {
             let id = self.value(&id);
             self.line(format!("%{name} = add i32 {id}, 0"));
         }

@@ -447,6 +447,104 @@ done:
   ret i1 %is.active
 }
 
+; Fixed-point numbers, by way of twice their width. A quotient is rounded toward zero.
+
+@llvm.smul.fix(%a, %b, %scale) {
+  %wide.a = sext $R %a to $doubledR
+  %wide.b = sext $R %b to $doubledR
+  %places = zext i32 %scale to $doubledR
+  %product = mul $doubledR %wide.a, %wide.b
+  %wide = ashr $doubledR %product, %places
+  %result = trunc $doubledR %wide to $R
+  ret $R %result
+}
+
+@llvm.smul.fix.sat(%a, %b, %scale) {
+  %wide.a = sext $R %a to $doubledR
+  %wide.b = sext $R %b to $doubledR
+  %places = zext i32 %scale to $doubledR
+  %product = mul $doubledR %wide.a, %wide.b
+  %wide = ashr $doubledR %product, %places
+  %result = call $R @llvm.narrow.ssat($doubledR %wide)
+  ret $R %result
+}
+
+@llvm.umul.fix(%a, %b, %scale) {
+  %wide.a = zext $R %a to $doubledR
+  %wide.b = zext $R %b to $doubledR
+  %places = zext i32 %scale to $doubledR
+  %product = mul $doubledR %wide.a, %wide.b
+  %wide = lshr $doubledR %product, %places
+  %result = trunc $doubledR %wide to $R
+  ret $R %result
+}
+
+@llvm.umul.fix.sat(%a, %b, %scale) {
+  %wide.a = zext $R %a to $doubledR
+  %wide.b = zext $R %b to $doubledR
+  %places = zext i32 %scale to $doubledR
+  %product = mul $doubledR %wide.a, %wide.b
+  %wide = lshr $doubledR %product, %places
+  %result = call $R @llvm.narrow.usat($doubledR %wide)
+  ret $R %result
+}
+
+@llvm.sdiv.fix(%a, %b, %scale) {
+  %wide.a = sext $R %a to $doubledR
+  %wide.b = sext $R %b to $doubledR
+  %places = zext i32 %scale to $doubledR
+  %raised = shl $doubledR %wide.a, %places
+  %wide = sdiv $doubledR %raised, %wide.b
+  %result = trunc $doubledR %wide to $R
+  ret $R %result
+}
+
+@llvm.sdiv.fix.sat(%a, %b, %scale) {
+  %wide.a = sext $R %a to $doubledR
+  %wide.b = sext $R %b to $doubledR
+  %places = zext i32 %scale to $doubledR
+  %raised = shl $doubledR %wide.a, %places
+  %wide = sdiv $doubledR %raised, %wide.b
+  %result = call $R @llvm.narrow.ssat($doubledR %wide)
+  ret $R %result
+}
+
+@llvm.udiv.fix(%a, %b, %scale) {
+  %wide.a = zext $R %a to $doubledR
+  %wide.b = zext $R %b to $doubledR
+  %places = zext i32 %scale to $doubledR
+  %raised = shl $doubledR %wide.a, %places
+  %wide = udiv $doubledR %raised, %wide.b
+  %result = trunc $doubledR %wide to $R
+  ret $R %result
+}
+
+@llvm.udiv.fix.sat(%a, %b, %scale) {
+  %wide.a = zext $R %a to $doubledR
+  %wide.b = zext $R %b to $doubledR
+  %places = zext i32 %scale to $doubledR
+  %raised = shl $doubledR %wide.a, %places
+  %wide = udiv $doubledR %raised, %wide.b
+  %result = call $R @llvm.narrow.usat($doubledR %wide)
+  ret $R %result
+}
+
+@llvm.narrow.ssat(%wide) {
+  %highest = zext i128 $highestR to $0
+  %lowest = xor $0 %highest, -1
+  %capped = call $0 @llvm.smin($0 %wide, $0 %highest)
+  %bounded = call $0 @llvm.smax($0 %capped, $0 %lowest)
+  %result = trunc $0 %bounded to $R
+  ret $R %result
+}
+
+@llvm.narrow.usat(%wide) {
+  %highest = zext $R -1 to $0
+  %capped = call $0 @llvm.umin($0 %wide, $0 %highest)
+  %result = trunc $0 %capped to $R
+  ret $R %result
+}
+
 ; Questions that an optimiser answers if it can.
 
 @llvm.is.constant(%value) {

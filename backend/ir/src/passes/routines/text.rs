@@ -101,6 +101,8 @@ impl Use {
         Some(match stem {
             "" => types.display_whole(ty).to_string(),
             "bits" => types.bits(ty).to_string(),
+            // An integer of twice the width.
+            "doubled" => format!("i{}", 2 * types.bits(ty)),
             "align" => alignment.min(16).to_string(),
             // The highest signed integer.
             "highest" if types.is_int(ty) => ((1u128 << (types.bits(ty) - 1)) - 1).to_string(),
