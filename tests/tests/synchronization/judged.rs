@@ -64,18 +64,11 @@ pub fn judge(target: &Target, features: &str, name: &str, functions: &[Code]) ->
 
 /// Leaves out what the judge cannot follow, and 64-bit shifts, whose hazard is the allocator's.
 pub fn can_be_judged(op: Op) -> bool {
-    !op.is(Tag::Indexed)
-        && !op.is(Tag::OneScalar)
-        && !op.is(Tag::ToLds)
-        && (!op.is(Tag::FromLds) || op.is(Tag::Asynchronous))
-        // LLVM 22 has some of these only with half registers, which it lacks on gfx12.
-        && !(op.is(Tag::Valu) && op.name().ends_with("_b16"))
-        // LLVM wants one of these in the last block, even if an earlier block has one.
-        && op != Op::SDcacheWb
-        && !matches!(
-            op,
-            Op::SWaitcntVmcnt | Op::SWaitcntExpcnt | Op::SWaitcntLgkmcnt | Op::SWaitIdle
-        )
+    let has_own_rules = [Tag::Indexed, Tag::OneScalar, Tag::ToLds].iter().any(|&tag| op.is(tag))
+        || (op.is(Tag::FromLds) && !op.is(Tag::Asynchronous));
+    // LLVM 22 has some of these only with half registers, which it lacks on gfx12.
+    let needs_halves = op.is(Tag::Valu) && op.name().ends_with("_b16");
+    !has_own_rules && !needs_halves
 }
 
 #[test]

@@ -12,7 +12,8 @@ use crate::{PROCESSOR, START_UP_RUNS, executed, name_of, read, write};
 pub struct Baseline {
     /// At `-O2`. Times leave out start-up.
     pub seconds: f64,
-    pub seconds_at_o0: f64,
+    /// `None` if LLVM fails at that level.
+    pub seconds_at_o0: Option<f64>,
     pub kibibytes: u64,
     pub assembly: String,
     /// Empty unless the file can be run on the simulator.
@@ -78,11 +79,8 @@ impl<'a> Baselines<'a> {
             .map_err(|error| format!("cannot make {}: {error}", kept.display()))?;
         write(kept, &name("s"), &made.assembly)?;
         write(kept, &name("hsaco"), &made.code_object)?;
-        write(
-            kept,
-            &name("json"),
-            format!("[{}, {}, {}]", made.seconds, made.seconds_at_o0, made.kibibytes),
-        )?;
+        let figures = serde_json::json!([made.seconds, made.seconds_at_o0, made.kibibytes]);
+        write(kept, &name("json"), figures.to_string())?;
         Ok(made)
     }
 
@@ -105,7 +103,7 @@ impl<'a> Baselines<'a> {
         let mut cost = Cost::default();
         let seconds_at_o0;
         if is_triton(input) {
-            seconds_at_o0 = self.time_llc24(input, "-O0")?;
+            seconds_at_o0 = self.time_llc24(input, "-O0").ok();
             // `llc24` runs inside Python, so the least that `llc` needs stands for its memory.
             cost = Cost { seconds: self.time_llc24(input, "-O2")?, ..self.llc_start_up };
         } else {
@@ -118,10 +116,9 @@ impl<'a> Baselines<'a> {
             }
             let without_start_up =
                 |cost: Cost, start_up: Cost| (cost.seconds - start_up.seconds).max(0.0);
-            seconds_at_o0 = without_start_up(
-                measure(&self.llc(&file, target, "-O0"), self.runs)?,
-                self.llc_start_up,
-            );
+            seconds_at_o0 = measure(&self.llc(&file, target, "-O0"), self.runs)
+                .ok()
+                .map(|cost| without_start_up(cost, self.llc_start_up));
             if is_raw {
                 let opt = measure(&self.opt(&input.path, target, "default<O2>"), self.runs)?;
                 cost.seconds = without_start_up(opt, self.opt_start_up);

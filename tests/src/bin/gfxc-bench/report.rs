@@ -6,8 +6,8 @@ use crate::process::Cost;
 pub struct Comparison {
     pub name: String,
     pub seconds: [f64; 2],
-    /// LLVM's.
-    pub seconds_at_o0: f64,
+    /// LLVM's, unless it fails at that level.
+    pub seconds_at_o0: Option<f64>,
     pub kibibytes: [u64; 2],
     pub kernels: Vec<Kernel>,
     pub executed: Option<[u64; 2]>,
@@ -78,7 +78,7 @@ impl Report {
         line("CPU time", summary, times);
         below(
             "against LLVM at -O0",
-            self.of_files(|it| Some([1e3 * it.seconds[0], 1e3 * it.seconds_at_o0])),
+            self.of_files(|it| Some([1e3 * it.seconds[0], 1e3 * it.seconds_at_o0?])),
         );
         below(
             "peak memory in MiB",
