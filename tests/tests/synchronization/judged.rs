@@ -68,7 +68,10 @@ pub fn can_be_judged(op: Op) -> bool {
         || (op.is(Tag::FromLds) && !op.is(Tag::Asynchronous));
     // LLVM 22 has some of these only with half registers, which it lacks on gfx12.
     let needs_halves = op.is(Tag::Valu) && op.name().ends_with("_b16");
-    !has_own_rules && !needs_halves
+    let is_rare_wait =
+        matches!(op, Op::SWaitcntVmcnt | Op::SWaitcntExpcnt | Op::SWaitcntLgkmcnt | Op::SWaitIdle);
+    // LLVM wants a write-back in the last block, even if an earlier block has one.
+    !(has_own_rules || needs_halves || is_rare_wait || op == Op::SDcacheWb)
 }
 
 #[test]
