@@ -3,6 +3,7 @@
 
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Once;
 use std::time::UNIX_EPOCH;
 use std::{env, fs};
 
@@ -23,6 +24,14 @@ pub fn path(relative: &str) -> PathBuf {
 pub fn find(relative: &str) -> Option<PathBuf> {
     let path = path(relative);
     if path.exists() { Some(path) } else { skip(&path.display().to_string()) }
+}
+
+/// LLVM 24's code generator. It installs itself on first use and says so, which is got out of the way here.
+pub fn llc24() -> Option<PathBuf> {
+    static FIRST_USE: Once = Once::new();
+    let tool = find("tools/llc24")?;
+    FIRST_USE.call_once(|| _ = Command::new(&tool).args(["-mcpu=gfx900", "-"]).output());
+    Some(tool)
 }
 
 /// A folder with the contents of an archive such as `corpus/triton.tar.xz`. It is kept under

@@ -4,6 +4,7 @@ use gfxc_ir::{Error, Function, Module, Result};
 use gfxc_mc::Code;
 use gfxc_mc::object::{self, EntryState, Kernel, registers_used};
 use gfxc_sync::FunctionKind;
+use gfxc_targets::isa::Op;
 use gfxc_targets::{EntryValue, RegisterUse, Target};
 
 use crate::allocate::OutOfRegisters;
@@ -220,7 +221,9 @@ impl Job<'_> {
         let mut code = timings.of("lay out", || self.lay_out(allocated))?;
         let kind =
             if self.function.is_kernel() { FunctionKind::Kernel } else { FunctionKind::Callable };
-        let registers = registers_used(&code);
+        // A kernel's registers are counted when it is written, and only paging needs them sooner.
+        let counts = kind == FunctionKind::Callable || target.has(Op::SSetVgprMsb);
+        let registers = if counts { registers_used(&code) } else { RegisterUse::default() };
         let is_paged = registers.vgprs > target.facts().vgprs;
         // Inline assembly may count its own instructions and bytes.
         let polishes = self.properties.optimizes && self.lowered.graph.assembly.is_empty();

@@ -2,7 +2,7 @@
 
 use std::process::Command;
 
-use gfxc_book::{Page, Session, TUTORIAL, assert_none};
+use gfxc_book::{Page, Reader, TUTORIAL, assert_none};
 
 const GFXC: &str = env!("CARGO_BIN_EXE_gfxc");
 
@@ -13,21 +13,21 @@ fn pages() -> impl Iterator<Item = Page> {
 #[test]
 fn commands_print_what_the_pages_show() {
     assert_none(pages().flat_map(|page| {
-        let session = Session::new(&["examples"]).unwrap();
-        session.follow(&page, |step| (step.program() == "gfxc").then(|| session.run(GFXC, step)))
+        let reader = Reader::new(&["examples"]).unwrap();
+        reader.follow(&page, |step| (step.program() == "gfxc").then(|| reader.run(GFXC, step)))
     }));
 }
 
 #[test]
 fn whole_files_compile_or_assemble() {
-    let session = Session::new(&[]).unwrap();
+    let reader = Reader::new(&[]).unwrap();
     assert_none(pages().flat_map(|page| page.blocks).filter_map(|block| {
         let processor = block.attribute("mcpu")?;
-        session.write("input", &block.text).unwrap();
+        reader.write("input", &block.text).unwrap();
         let mut command = Command::new(GFXC);
         command.arg(if block.language == "llvm" { "compile" } else { "asm" });
         command.args(["input", "--mcpu", processor, "--emit", "obj", "-o", "output"]);
-        let output = command.current_dir(session.folder()).output().unwrap();
+        let output = command.current_dir(reader.folder()).output().unwrap();
         (!output.status.success()).then(|| block.problem(String::from_utf8_lossy(&output.stderr)))
     }));
 }

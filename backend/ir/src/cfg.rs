@@ -7,8 +7,8 @@ const UNREACHED: u32 = u32::MAX;
 /// One entry per edge, in rising order. Blocks that a pass has emptied have no edges.
 pub fn predecessors(function: &Function) -> BlockLists {
     let sources = function.block_ids().filter(|&block| !function[block].is_empty());
-    let edges: Vec<_> =
-        sources.flat_map(|from| function.successors(from).map(move |to| (to, from))).collect();
+    let mut edges = Vec::with_capacity(2 * function.blocks.len());
+    sources.for_each(|from| function.successors(from).for_each(|to| edges.push((to, from))));
     BlockLists::new(function.blocks.len(), edges.iter().copied())
 }
 

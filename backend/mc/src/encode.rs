@@ -87,6 +87,16 @@ pub fn choose_form(target: &Target, inst: &mut Inst) -> Result<(), Error> {
     if inst.marker().is_some() { Ok(()) } else { choose(target, inst) }
 }
 
+/// Whether [`choose_form`] would succeed, and if not, why. The long form is tried first, as it holds the most.
+pub fn check_some_form(target: &Target, inst: &mut Inst) -> Result<(), Error> {
+    let opcode = opcode_of(target, inst.op)?;
+    let long = layout_of(opcode, Form::E64);
+    if long.is_ok_and(|layout| try_layout(target, inst, opcode, layout).is_ok()) {
+        return Ok(());
+    }
+    choose(target, inst)
+}
+
 /// The least and greatest value of a modifier of `op`; `None` if it takes none on this target.
 pub fn modifier_range(target: &Target, op: Op, modifier: Modifier) -> Option<RangeInclusive<i32>> {
     let layouts = target.instruction_set().opcode(op)?.layouts();
@@ -139,29 +149,36 @@ pub(crate) fn fill_form(
     fill(target, inst, opcode, layout_of(opcode, form)?)
 }
 
+#[inline]
+fn try_layout(
+    target: &Target,
+    inst: &Inst,
+    opcode: &'static Opcode,
+    layout: &'static Layout,
+) -> Result<(), Error> {
+    let mut filled = Filled::new(opcode, layout);
+    fill_in(target, inst, &mut filled)?;
+    // Only text that names halves asks for this, as LLVM 22 cannot read it.
+    if filled.names_halves && target.facts().half_registers != HalfRegisters::Named {
+        return Err(Problem::SourceModifier("a high half").of(inst.op));
+    }
+    Ok(())
+}
+
 fn choose(target: &Target, inst: &mut Inst) -> Result<(), Error> {
     let opcode = opcode_of(target, inst.op)?;
     let mut failure: Option<Error> = None;
     for layout in opcode.layouts() {
-        let mut filled = Filled::new(opcode, layout);
-        let error = match fill_in(target, inst, &mut filled) {
-            // Only text that names halves asks for this, as LLVM 22 cannot read it.
-            Ok(())
-                if filled.names_halves && target.facts().half_registers != HalfRegisters::Named =>
-            {
-                Problem::SourceModifier("a high half").of(inst.op)
-            }
-            Ok(()) => {
-                inst.form = Some(layout.form);
+        let Err(error) = try_layout(target, inst, opcode, layout) else {
+            inst.form = Some(layout.form);
+            return Ok(());
+        };
+        if let Some(other) = &mut equivalent(target, inst, layout, &error) {
+            other.form = Some(layout.form);
+            if with_filled(target, other, |_, _| ()).is_ok() {
+                *inst = *other;
                 return Ok(());
             }
-            Err(error) => error,
-        };
-        if let Some(other) = equivalent(target, inst, layout, &error)
-            && encode(target, &other.with_form(layout.form)).is_ok()
-        {
-            *inst = Inst::with_form(other, layout.form);
-            return Ok(());
         }
         // Later forms hold more, so theirs is the better explanation, unless they are for other modifiers.
         let aside = |error: &Error| {
@@ -184,6 +201,9 @@ fn equivalent(target: &Target, inst: &Inst, layout: &Layout, error: &Error) -> O
     match error.operand? {
         _ if matches!(error.problem, Problem::ConstantBus(_)) => return None,
         Role::Src1 if layout.form == Form::E32 => {
+            // Its second source is always a plain vector register.
+            let first = &inst.operands()[info.position(Role::Src0)?];
+            first.as_reg().filter(|reg| reg.is_vector() && !(first.neg | first.abs))?;
             other.op = info.commuted?;
             other.operands_mut().swap(info.position(Role::Src0)?, position);
         }

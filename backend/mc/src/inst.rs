@@ -63,8 +63,9 @@ impl Inst {
         inst
     }
 
+    /// With every operand off.
     #[inline(always)]
-    pub(crate) fn blank(op: Op, form: Option<Form>) -> Inst {
+    pub fn blank(op: Op, form: Option<Form>) -> Inst {
         Inst {
             op,
             form,

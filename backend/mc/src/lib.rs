@@ -27,7 +27,7 @@ mod width;
 pub(crate) use checked::{Checked, Fit};
 pub use constant::is_inline_constant;
 pub use decode::{decode, decode_onto};
-pub use encode::{Encoded, Fixup, choose_form, encode, encode_packet, modifier_range};
+pub use encode::{Encoded, Fixup, check_some_form, choose_form, encode, encode_packet, modifier_range};
 pub use error::{Error, Problem};
 pub use inst::{Block, Code, Inst, Packet};
 pub use list::RegList;

@@ -63,6 +63,7 @@ impl Reg {
         self.index as usize..self.index as usize + self.dwords as usize
     }
 
+    #[inline]
     pub fn overlaps(self, other: Reg) -> bool {
         let (ours, theirs) = (self.indices(), other.indices());
         self.file == other.file && ours.start < theirs.end && theirs.start < ours.end

@@ -11,8 +11,9 @@ fn has_long_address(inst: &Inst) -> bool {
     let Some((image, kind)) = inst.op.image().zip(kind) else { return false };
     let needed = image.address_dwords(kind, inst.get(Modifier::A16).is_some());
     let mut others = ImageDimension::all().iter().filter(|other| !other.multisampled);
-    let is_padded =
-        inst.operand(Role::Addr).and_then(Operand::as_reg).is_some_and(|it| it.dwords > needed);
+    // A shorter address may be padded to a power of two.
+    let tuple = inst.operand(Role::Addr).and_then(Operand::as_reg);
+    let is_padded = tuple.is_some_and(|it| it.dwords > needed || it.dwords.is_power_of_two());
     !is_padded && others.all(|other| image.address_dwords(other, false) < needed)
 }
 

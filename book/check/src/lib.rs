@@ -5,14 +5,14 @@
 pub mod help;
 pub mod links;
 mod page;
-mod session;
+mod reader;
 mod transcript;
 
 use std::path::{Path, PathBuf};
 use std::{fs, io};
 
 pub use page::{Block, Page, TUTORIAL};
-pub use session::Session;
+pub use reader::Reader;
 pub use transcript::Step;
 
 /// What is wrong with a page, for a person to read.

@@ -6,7 +6,7 @@ use std::process::{Command, ExitCode};
 use std::time::Instant;
 use std::{env, fs, io};
 
-use gfxc_book::{Page, Problem, Session, TUTORIAL, checkout, files, links};
+use gfxc_book::{Page, Problem, Reader, TUTORIAL, checkout, files, links};
 
 const USAGE: &str = "\
 usage: gfxc-book links DIR    check the links of the book that mdBook rendered into DIR
@@ -30,24 +30,24 @@ fn main() -> ExitCode {
 /// The reader edits a copy of the checkout. To spare a build from nothing, `cargo build` builds the real one, and
 /// the files that the reader has added join it through `GFXC_TARGETS`. The next build undoes that.
 fn tutorial() -> io::Result<Vec<Problem>> {
-    let session = Session::new(&["targets", "examples", "book/src"])?;
+    let reader = Reader::new(&["targets", "examples", "book/src"])?;
     let own_path = env::current_exe()?;
-    Ok(session.follow(&Page::read(&checkout().join(TUTORIAL)), |step| {
+    Ok(reader.follow(&Page::read(&checkout().join(TUTORIAL)), |step| {
         Some(match step.program() {
-            "cargo" => rebuild(&session, &step.words[1..]).map_err(|error| error.to_string()),
-            program => session.run(own_path.with_file_name(format!("{program}{EXE_SUFFIX}")), step),
+            "cargo" => rebuild(&reader, &step.words[1..]).map_err(|error| error.to_string()),
+            program => reader.run(own_path.with_file_name(format!("{program}{EXE_SUFFIX}")), step),
         })
     }))
 }
 
-fn rebuild(session: &Session, arguments: &[String]) -> io::Result<()> {
-    for path in added_files(session.folder())? {
-        session.write(Path::new("added").join(&path), fs::read(session.folder().join(&path))?)?;
+fn rebuild(reader: &Reader, arguments: &[String]) -> io::Result<()> {
+    for path in added_files(reader.folder())? {
+        reader.write(Path::new("added").join(&path), fs::read(reader.folder().join(&path))?)?;
     }
     let mut cargo = Command::new(env::var_os("CARGO").unwrap_or("cargo".into()));
     cargo.args(arguments).args(["--locked", "--quiet"]).current_dir(checkout());
     let start = Instant::now();
-    let status = cargo.env("GFXC_TARGETS", session.folder().join("added")).status()?;
+    let status = cargo.env("GFXC_TARGETS", reader.folder().join("added")).status()?;
     println!("cargo {}: {:.1} s", arguments.join(" "), start.elapsed().as_secs_f64());
     if status.success() { Ok(()) } else { Err(io::Error::other("the build failed")) }
 }

@@ -13,8 +13,7 @@ use crate::{contents, relocatable, rounds};
 /// The smallest files of Triton's, or with `GFXC_ROUNDS=4` all of them.
 #[test]
 fn triton_assembles_as_llvm_24_has_it() {
-    let (Some(corpus), Some(llc24)) = (shared::corpus("triton"), shared::find("tools/llc24"))
-    else {
+    let (Some(corpus), Some(llc24)) = (shared::corpus("triton"), shared::llc24()) else {
         return;
     };
     let mut files: Vec<PathBuf> = corpus.iter().map(|path| path.with_extension("s")).collect();

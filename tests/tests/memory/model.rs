@@ -175,7 +175,7 @@ fn the_grid_agrees_with_llvm() {
 
 #[test]
 fn ordering_only_av_accesses_leaves_the_caches_alone() {
-    let Some(llc24) = shared::find("tools/llc24") else { return };
+    let Some(llc24) = shared::llc24() else { return };
     let mut report = String::new();
     for (seed, processor) in ["gfx90a", "gfx942", "gfx1030", "gfx1201"].into_iter().enumerate() {
         let mut cases = sample(scoped_cases(", !mmra !4"), 30, seed);

@@ -216,7 +216,7 @@ fn every_count_is_the_largest_that_is_safe() {
 
 #[test]
 fn counts_agree_with_llvm_24() {
-    let Some(llc24) = shared::find("tools/llc24") else { return };
+    let Some(llc24) = shared::llc24() else { return };
     let mut report = String::new();
     for (seed, processor) in ["gfx950", "gfx1030", "gfx1250"].into_iter().enumerate() {
         let programs = programs(100 + seed, true);

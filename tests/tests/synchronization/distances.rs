@@ -146,7 +146,9 @@ impl Bench {
         let last = &rule.steps[rule.steps.len() - 1];
         let is_last = |filler: &Classified| last.tests.is_empty() && fits(last, filler);
         let usable = || self.fillers.iter().filter(|it| !ends(rule, it) && !is_last(it));
-        let counted = rule.distances.iter().map(|distance| {
+        // If every instruction ends the hazard or is its last step, its limit is one.
+        let is_brief = rule.distances.is_empty() || usable().next().is_none();
+        let counted = rule.distances.iter().filter(|_| !is_brief).map(|distance| {
             let filler = usable().find(|filler| counts(distance, filler));
             (
                 *filler.unwrap_or_else(|| panic!("no filler counts for {}", rule.name)),
@@ -156,11 +158,8 @@ impl Bench {
         let is_ignored = |filler: &&Classified| !rule.distances.iter().any(|it| counts(it, filler));
         // An access would start a run of its own.
         let is_alu = |filler: &&Classified| !filler.0.op.is(Tag::Load);
-        // If every instruction ends the hazard, its limit is one.
-        let ignored = usable()
-            .filter(is_alu)
-            .find(is_ignored)
-            .or(rule.distances.is_empty().then_some(&self.fillers[0]));
+        let ignored =
+            usable().filter(is_alu).find(is_ignored).or(is_brief.then_some(&self.fillers[0]));
         let mut cases = Vec::new();
         for (filler, most) in counted.chain(ignored.map(|filler| (*filler, 2))) {
             for gap in 0..=usize::from(most) {

@@ -62,7 +62,7 @@ pub fn judge(target: &Target, features: &str, name: &str, functions: &[Code]) ->
     Some(String::from_utf8([output.stdout, output.stderr].concat()).unwrap())
 }
 
-/// Leaves out what the judge cannot follow, and 64-bit shifts, whose hazard is the allocator's.
+/// Leaves out what the judge cannot follow.
 pub fn can_be_judged(op: Op) -> bool {
     let has_own_rules = [Tag::Indexed, Tag::OneScalar, Tag::ToLds].iter().any(|&tag| op.is(tag))
         || (op.is(Tag::FromLds) && !op.is(Tag::Asynchronous));
@@ -70,8 +70,10 @@ pub fn can_be_judged(op: Op) -> bool {
     let needs_halves = op.is(Tag::Valu) && op.name().ends_with("_b16");
     let is_rare_wait =
         matches!(op, Op::SWaitcntVmcnt | Op::SWaitcntExpcnt | Op::SWaitcntLgkmcnt | Op::SWaitIdle);
+    // Where tuples are aligned, LLVM's passes want a pair for this operand.
+    let is_padded = op.name().starts_with("ds_gws_") && !op.info().operands().is_empty();
     // LLVM wants a write-back in the last block, even if an earlier block has one.
-    !(has_own_rules || needs_halves || is_rare_wait || op == Op::SDcacheWb)
+    !(has_own_rules || needs_halves || is_rare_wait || is_padded || op == Op::SDcacheWb)
 }
 
 #[test]

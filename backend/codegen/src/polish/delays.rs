@@ -56,14 +56,7 @@ impl Tracker {
                     distance < codes[unit].len()
                         && now.all - result.at.all < facts.result_latencies[unit]
                 });
-                let sources = issue
-                    .iter()
-                    .flat_map(|inst| inst.operands().iter().zip(inst.op.info().operands()));
-                let is_read = |result: &&Recent| {
-                    sources.clone().any(|(operand, info)| {
-                        info.read && operand.as_reg().is_some_and(|it| it.overlaps(result.reg))
-                    })
-                };
+                let is_read = |result: &&Recent| issue.iter().any(|inst| reads(inst, result.reg));
                 if let Some(&awaited) = self.recent.iter().rfind(is_read) {
                     let (unit, distance) = distance(&awaited);
                     let code = codes[unit][distance];
@@ -87,9 +80,11 @@ impl Tracker {
                 now.vector[usize::from(is_transcendental)] += 1;
                 let at = Counts { all: now.all + 1, ..now };
                 if !op.is(Tag::Matrix) {
-                    let results = issue.iter().filter_map(|inst| inst.operands().first()?.as_reg());
-                    let results = results.filter(|reg| reg.file == RegisterFile::Vgpr);
-                    self.recent.extend(results.map(|reg| Recent { reg, is_transcendental, at }));
+                    for reg in issue.iter().filter_map(|inst| inst.operands().first()?.as_reg()) {
+                        if reg.file == RegisterFile::Vgpr {
+                            self.recent.push(Recent { reg, is_transcendental, at });
+                        }
+                    }
                 }
             } else if op.is(Tag::Vmem) || op.is(Tag::Ds) {
                 // These take long enough to issue.
@@ -99,4 +94,10 @@ impl Tracker {
             position += issue.len();
         }
     }
+}
+
+#[inline]
+fn reads(inst: &Inst, reg: Reg) -> bool {
+    let mut operands = inst.operands().iter().zip(inst.op.info().operands());
+    operands.any(|(operand, info)| info.read && operand.as_reg().is_some_and(|it| it.overlaps(reg)))
 }

@@ -24,6 +24,7 @@ struct Registers {
 impl Registers {
     fn add(&mut self, reg: Reg) {
         match reg.file {
+            RegisterFile::Vgpr if reg.dwords == 1 => self.vector |= 1 << (reg.index % 128),
             RegisterFile::Vgpr => {
                 self.vector |=
                     (!u128::MAX.unbounded_shl(reg.dwords.into())).rotate_left(reg.index.into())

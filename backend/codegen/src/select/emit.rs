@@ -1,7 +1,7 @@
 //! Emits one instruction, first moving each source to somewhere that the instruction can read.
 
 use arrayvec::ArrayVec;
-use gfxc_mc::{Inst, Operand, Reg, Value, choose_form, is_inline_constant};
+use gfxc_mc::{Inst, Operand, Reg, Value, check_some_form, is_inline_constant};
 use gfxc_targets::isa::{
     Data, MAX_OPERANDS, Op, OperandInfo, OperandKind, RegisterFile, Role, Tag, Tags,
 };
@@ -72,7 +72,7 @@ impl Selector<'_> {
         self.bind_within(span, usage, constraint, Reach::Any, operand);
     }
 
-    #[inline]
+    #[inline(always)]
     pub(super) fn bind_within(
         &mut self,
         span: Span,
@@ -86,9 +86,12 @@ impl Selector<'_> {
             Part::Var(var) => var,
             Part::Constant(_) => unreachable!("only variables are bound"),
         };
-        let parts = &self.parts[span.range()];
-        let bank = self.out.bank(variable(&parts[0]));
-        parts.iter().for_each(|part| self.out.vars.push(variable(part)));
+        let (head, rest) = self.parts[span.range()].split_first().expect("a value has parts");
+        let bank = self.out.bank(variable(head));
+        self.out.vars.push(variable(head));
+        if !rest.is_empty() {
+            self.out.vars.extend(rest.iter().map(variable));
+        }
         let (count, operand) = (span.len, operand.map(|position| position as u8));
         self.out.bindings.push(Binding { first, count, bank, usage, constraint, reach, operand });
     }
@@ -123,7 +126,7 @@ impl Selector<'_> {
         let infos = about.operands();
         let (written, read) = infos.split_at(infos.iter().take_while(|it| it.written).count());
         let is = |tag| about.tags.contains(tag);
-        let mut inst = Inst::new(op, &[]);
+        let mut inst = Inst::blank(op, None);
         modifiers.iter().for_each(|&(modifier, value)| inst.set(modifier, value));
 
         let mut pending: ArrayVec<Pending, MAX_OPERANDS> = ArrayVec::new();
@@ -262,7 +265,7 @@ impl Selector<'_> {
         Some(pending[index].position)
     }
 
-    #[inline]
+    #[inline(always)]
     fn reach(&self, op: Op, info: &OperandInfo) -> Reach {
         let facts = self.facts;
         let takes_agprs = |info: &&OperandInfo| info.accepts(OperandKind::Agpr);
@@ -379,7 +382,7 @@ impl Selector<'_> {
             if is_plain && inst.modifiers().next().is_none() {
                 return;
             }
-            let Err(refusal) = choose_form(self.target, &mut self.rehearsal(inst, pending)) else {
+            let Err(refusal) = check_some_form(self.target, &mut self.rehearsal(inst, pending)) else {
                 return;
             };
             if let Some(literal) = pending.iter_mut().rfind(|source| source.bank.is_none()) {

@@ -3,8 +3,11 @@
 //! Instructions are encoded once. Two things can then add lines: islands for branches that are
 //! out of range, and a no-op after a branch whose offset the processor mishandles.
 
+use std::collections::hash_map::Entry;
+
 use gfxc_targets::Target;
-use gfxc_targets::isa::Op;
+use gfxc_targets::isa::{Op, Tag};
+use rustc_hash::FxHashMap;
 
 use super::islands;
 use crate::encode::{encode, encode_pair};
@@ -111,6 +114,14 @@ impl Item<'_> {
     }
 }
 
+/// The operation and the operand of a program-control instruction that has nothing else to it.
+#[inline]
+fn sole_number(inst: &Inst) -> Option<(Op, u64)> {
+    let [operand] = inst.operands() else { return None };
+    let number = operand.as_constant().filter(|&number| *operand == Operand::constant(number))?;
+    (inst.op.is(Tag::Control) && inst.modifiers().next().is_none()).then_some((inst.op, number))
+}
+
 impl<'a> Layout<'a> {
     pub fn new(target: &Target, code: &'a Code, keeps_text: bool) -> Result<Layout<'a>, Problem> {
         let count = code.blocks.iter().map(|block| block.insts.len() + 1).sum();
@@ -120,13 +131,24 @@ impl<'a> Layout<'a> {
             encoded: Vec::with_capacity(count * 8),
             text: keeps_text.then(|| String::with_capacity(count * 32)),
         };
+        // A quarter of the lines are waits and hints, of which there are few different ones.
+        let mut by_number: FxHashMap<(Op, u64), Line> = FxHashMap::default();
         for (label, block) in code.blocks.iter().enumerate() {
             layout.lines.push(Line::label(label as u32));
             for issue in block.insts.chunk_by(|_, next| next.is_second_half()) {
                 let item = issue.try_into().map_or(Item::Inst(&issue[0]), Item::Pair);
-                let line = layout.encode(target, item, &issue[0])?;
-                layout.lines.push(line);
+                let line = match sole_number(&issue[0]).map(|key| by_number.entry(key)) {
+                    Some(Entry::Occupied(earlier)) => *earlier.get(),
+                    Some(Entry::Vacant(place)) => {
+                        *place.insert(layout.encode(target, item, &issue[0])?)
+                    }
+                    None => layout.encode(target, item, &issue[0])?,
+                };
+                layout.lines.push(Line { item, ..line });
             }
+        }
+        if layout.lines.iter().map(|line| usize::from(line.size)).sum::<usize>() > MAX_FUNCTION_BYTES {
+            return Err(format!("has more than {} MiB of code", MAX_FUNCTION_BYTES >> 20));
         }
         layout.assign_addresses();
         if !layout.branches_reach() {
@@ -216,9 +238,6 @@ impl<'a> Layout<'a> {
             _ => (0, Reference::None),
         };
         let (start, bytes) = (self.encoded.len(), encoded.bytes());
-        if start > MAX_FUNCTION_BYTES {
-            return Err(format!("has more than {} MiB of code", MAX_FUNCTION_BYTES >> 20));
-        }
         self.encoded.extend_from_slice(bytes);
         let (start, size) = (start as u32, bytes.len() as u8);
         Ok(Line { item, reference, address: 0, start, size, field, text })

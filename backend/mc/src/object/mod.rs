@@ -110,7 +110,7 @@ pub fn registers_used(code: &Code) -> RegisterUse {
         let info = inst.op.info();
         used.vcc |=
             info.reads.contains(RegisterFile::Vcc) | info.writes.contains(RegisterFile::Vcc);
-        for reg in inst.all_operands().iter().filter_map(|operand| operand.as_reg()) {
+        for reg in inst.operands().iter().filter_map(|operand| operand.as_reg()) {
             count_register(&mut used, reg);
         }
     }

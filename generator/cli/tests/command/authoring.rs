@@ -2,14 +2,14 @@
 
 use std::fs;
 
-use gfxc_book::{Session, files};
+use gfxc_book::{Reader, files};
 use serde_json::{Value as Json, json};
 
 use crate::{checkout, printed, run, tdl};
 
 /// A checkout that is small enough to be read at a glance.
-fn small() -> Session {
-    let session = Session::new(&[]).unwrap();
+fn small() -> Reader {
+    let reader = Reader::new(&[]).unwrap();
     let text = r#"class Target { int elf_mach = 0; int lanes = 64; }
 class Family<Target parent = ?> : Target { inherit parent; }
 class Counter<int width>;
@@ -28,14 +28,14 @@ def new : Family<old> {
 }
 def new_er : Family<new>;
 "#;
-    session.write("targets/processors/a.tdl", text).unwrap();
-    session
+    reader.write("targets/processors/a.tdl", text).unwrap();
+    reader
 }
 
 #[test]
 fn show_says_where_values_came_from() {
-    let session = small();
-    let show = |arguments: &[&str]| printed(tdl(session.folder(), arguments)).replace('\\', "/");
+    let reader = small();
+    let show = |arguments: &[&str]| printed(tdl(reader.folder(), arguments)).replace('\\', "/");
     assert_eq!(
         show(&["show", "new-er", "lanes"]),
         "lanes = 32;  // new, targets/processors/a.tdl:11\n"
@@ -54,14 +54,14 @@ fn show_says_where_values_came_from() {
     for (arguments, hint) in
         [(["show", "new", "lane"], "`lanes`"), (["diff", "olf", "new"], "`old`")]
     {
-        let (status, errors) = run(tdl(session.folder(), &arguments));
+        let (status, errors) = run(tdl(reader.folder(), &arguments));
         assert!(status == 2 && errors.contains(hint), "{errors}");
     }
 }
 
 #[test]
 fn diff_pairs_members_and_compares_values() {
-    let session = small();
+    let reader = small();
     let expected = r#"Facts
   ~ lanes: 64 -> 32
 
@@ -73,14 +73,14 @@ Instructions
 Counters and events
   ~ Counter vm: width 4 -> 6
 "#;
-    assert_eq!(printed(tdl(session.folder(), &["diff", "old", "new"])), expected);
-    assert_eq!(printed(tdl(session.folder(), &["diff", "new", "new_er"])), "");
+    assert_eq!(printed(tdl(reader.folder(), &["diff", "old", "new"])), expected);
+    assert_eq!(printed(tdl(reader.folder(), &["diff", "new", "new_er"])), "");
 }
 
 #[test]
 fn new_writes_one_short_file_that_the_model_knows() {
-    let session = checkout();
-    let (root, before) = (session.folder(), files(session.folder()).unwrap());
+    let reader = checkout();
+    let (root, before) = (reader.folder(), files(reader.folder()).unwrap());
     let new = |name, mach| tdl(root, &["new", name, "--like", "gfx1100", "--elf-mach", mach]);
     let refusals = [
         ("gfx-x", "0x41", 1, "same `elf_mach`"),
@@ -115,16 +115,16 @@ fn new_writes_one_short_file_that_the_model_knows() {
 
 #[test]
 fn fmt_keeps_how_a_file_is_saved_and_leaves_broken_ones() {
-    let session = small();
-    let (root, broken) = (session.folder(), "def  a {");
-    session.write("targets/b.tdl", "\u{feff}def  a; // é\r\ndef b{let x=1;}").unwrap();
+    let reader = small();
+    let (root, broken) = (reader.folder(), "def  a {");
+    reader.write("targets/b.tdl", "\u{feff}def  a; // é\r\ndef b{let x=1;}").unwrap();
     let (status, errors) = run(tdl(root, &["fmt", "--check"]));
     assert!(
         status == 1 && errors.contains("b.tdl` is not formatted") && !errors.contains("a.tdl"),
         "{errors}"
     );
 
-    session.write("targets/c.tdl", broken).unwrap();
+    reader.write("targets/c.tdl", broken).unwrap();
     let (status, errors) = run(tdl(root, &["fmt"]));
     assert!(status == 1 && errors.contains("c.tdl:1:8"), "{errors}");
     let read = |name| fs::read_to_string(root.join("targets").join(name)).unwrap();

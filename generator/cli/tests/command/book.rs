@@ -1,6 +1,6 @@
 //! The book's examples that use `tdl` or are descriptions, and the command's own help.
 
-use gfxc_book::{Page, Session, TUTORIAL, assert_none};
+use gfxc_book::{Page, Reader, TUTORIAL, assert_none};
 
 const TDL: &str = env!("CARGO_BIN_EXE_tdl");
 
@@ -11,8 +11,8 @@ const LANGUAGE_PAGE: &str = "book/src/language.md";
 fn commands_print_what_the_pages_show() {
     let uses_tdl = |page: &Page| page.path != TUTORIAL && page.text.contains("\n$ tdl ");
     assert_none(Page::all().into_iter().filter(uses_tdl).flat_map(|page| {
-        let session = Session::new(&["targets", "examples"]).unwrap();
-        session.follow(&page, |step| (step.program() == "tdl").then(|| session.run(TDL, step)))
+        let reader = Reader::new(&["targets", "examples"]).unwrap();
+        reader.follow(&page, |step| (step.program() == "tdl").then(|| reader.run(TDL, step)))
     }));
 }
 

@@ -73,12 +73,12 @@ impl Editor {
 }
 
 #[test]
-fn a_session_in_a_file_that_was_never_saved() {
-    let session = checkout();
-    let mut command = tdl(session.folder(), &["lsp"]);
+fn editing_a_file_that_was_never_saved() {
+    let reader = checkout();
+    let mut command = tdl(reader.folder(), &["lsp"]);
     let mut server = command.stdin(Stdio::piped()).stdout(Stdio::piped()).spawn().unwrap();
     let replies = BufReader::new(server.stdout.take().unwrap());
-    let root = session.folder().display().to_string().replace('\\', "/");
+    let root = reader.folder().display().to_string().replace('\\', "/");
     let uri = format!("file:///{}/targets/my%20own.tdl", root.trim_start_matches('/'));
     let mut editor = Editor { server, replies, uri: uri.clone(), text: String::new() };
     assert_eq!(
@@ -93,12 +93,12 @@ fn a_session_in_a_file_that_was_never_saved() {
     assert_eq!(error["range"]["start"], json!({"line": 1, "character": 43}));
     assert!(error["message"].as_str().unwrap().contains("did you mean `elf_mach`?"));
 
-    editor.edit("def mine : Processor<gfx1100> {\nlet elf_mach = 0xf0;\ndef lds_access : Event<ds, [lgkmcnt]>;\n}");
+    editor.edit("def mine : Processor<gfx1100> {\nlet elf_mach = 0xf0;\ndef lds_access : Event<ds && !always_gds, [lgkmcnt]>;\n}");
     assert_eq!(editor.errors(), json!([]));
     let mut defined_by = |before| {
         let found = &editor.ask("definition", before)[0];
         let name = found["uri"].as_str().unwrap().split_once("/targets/").unwrap().1;
-        let text = fs::read_to_string(session.folder().join("targets").join(name)).unwrap();
+        let text = fs::read_to_string(reader.folder().join("targets").join(name)).unwrap();
         text.lines()
             .nth(found["range"]["start"]["line"].as_u64().unwrap() as usize)
             .unwrap()

@@ -9,7 +9,7 @@ use std::fs;
 use std::path::Path;
 use std::process::Command;
 
-use gfxc_book::Session;
+use gfxc_book::Reader;
 use gfxc_generator::TARGETS_VARIABLE;
 use gfxc_tdl::Sources;
 use tempfile::TempDir;
@@ -19,8 +19,8 @@ fn write(path: &Path, text: impl AsRef<[u8]>) {
     fs::write(path, text).unwrap();
 }
 
-fn checkout() -> Session {
-    Session::new(&["targets"]).unwrap()
+fn checkout() -> Reader {
+    Reader::new(&["targets"]).unwrap()
 }
 
 /// The checkout's own descriptions.

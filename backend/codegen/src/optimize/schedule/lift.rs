@@ -179,10 +179,14 @@ impl<'a> Lifter<'a> {
     }
 
     /// Places a node after its operands, unless it is placed already.
+    #[inline(always)]
     fn place(&mut self, graph: &Graph, id: Id) {
-        if self.states[id.index()] != State::Unplaced {
-            return;
+        if self.states[id.index()] == State::Unplaced {
+            self.place_unplaced(graph, id);
         }
+    }
+
+    fn place_unplaced(&mut self, graph: &Graph, id: Id) {
         for &operand in graph.operands(id) {
             self.place(graph, operand);
             self.states[operand.index()] = State::Ready;

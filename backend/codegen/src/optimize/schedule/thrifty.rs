@@ -4,6 +4,8 @@
 //! until something needs it. A load whose result outlives the next fence was started early on
 //! purpose, and usually stays.
 
+use std::ops::Range;
+
 use gfxc_ir::Block;
 
 use super::cells::Cells;
@@ -39,10 +41,13 @@ pub struct Thrifty<'a> {
     pub pressure: Vec<u16>,
     /// By node.
     delays: Vec<Delay>,
-    /// By cell: its reads by unplaced nodes of this block.
+    /// By cell, if it ends in this block: its reads by unplaced nodes.
     reads: Vec<u32>,
     /// By cell: the position of the last of those.
     last_read: Vec<u32>,
+    /// The cells that the nodes of this block read and that end in it, and by node where its own are.
+    sources: Vec<u32>,
+    spans: Vec<Range<u32>>,
     block: Block,
     held: u32,
     order: Vec<Id>,
@@ -61,6 +66,8 @@ impl<'a> Thrifty<'a> {
             delays: vec![Delay::default(); nodes],
             reads: vec![0; cells.all.len()],
             last_read: vec![0; cells.all.len()],
+            sources: Vec::new(),
+            spans: vec![0..0; nodes],
             block: Block::ENTRY,
             held: 0,
             order: Vec::new(),
@@ -73,12 +80,20 @@ impl<'a> Thrifty<'a> {
         let (nodes, cells) = (&graph[block].nodes, self.cells);
         (self.block, self.held) = (block, cells.held_on_entry[block.index()]);
         self.order.reserve(nodes.len());
+        self.sources.clear();
         let mut fences = Vec::new();
         for (position, &id) in (0..).zip(nodes).filter(|&(_, &id)| !cells.is_borrower(id)) {
-            for &cell in graph.operands(id).iter().flat_map(|&operand| cells.of_node(operand)) {
-                self.reads[cell as usize] += 1;
-                self.last_read[cell as usize] = position;
+            let start = self.sources.len() as u32;
+            for &operand in graph.operands(id) {
+                for &cell in cells.of_node(operand) {
+                    if cells.all[cell as usize].ends_in(block) {
+                        self.reads[cell as usize] += 1;
+                        self.last_read[cell as usize] = position;
+                        self.sources.push(cell);
+                    }
+                }
             }
+            self.spans[id.index()] = start..self.sources.len() as u32;
             if matches!(graph.tie(id), Tie::Fence | Tie::Wall) {
                 fences.push(position);
             }
@@ -114,6 +129,12 @@ impl<'a> Thrifty<'a> {
         std::mem::take(&mut self.order)
     }
 
+    #[inline]
+    fn span_of(&self, id: Id) -> Range<usize> {
+        let Range { start, end } = self.spans[id.index()];
+        start as usize..end as usize
+    }
+
     fn worth(&self, cell: u32) -> u32 {
         if self.cells.all[cell as usize].is_vector { VECTOR_WORTH } else { 1 }
     }
@@ -131,9 +152,9 @@ impl<'a> Thrifty<'a> {
             return Delay { depth: depth + 1, frees: 0 };
         }
         let mut frees = 0;
-        for &index in operands.iter().flat_map(|&operand| cells.of_node(operand)) {
+        for &index in &self.sources[self.span_of(id)] {
             let cell = &cells.all[index as usize];
-            if self.reads[index as usize] == 1 && cell.ends_in(self.block) {
+            if self.reads[index as usize] == 1 {
                 frees += match self.delays[cell.producer.index()] {
                     Delay { depth: 0, .. } => self.worth(index),
                     Delay { frees, .. } => {
@@ -164,27 +185,32 @@ impl<'a> Thrifty<'a> {
     }
 
     /// Places a node after its operands, unless it is placed already.
+    #[inline(always)]
     fn place(&mut self, graph: &Graph, id: Id) {
-        if std::mem::take(&mut self.delays[id.index()].depth) == 0 {
-            return;
+        if std::mem::take(&mut self.delays[id.index()].depth) != 0 {
+            self.place_unplaced(graph, id);
         }
-        let (operands, cells) = (graph.operands(id), self.cells);
-        operands.iter().for_each(|&operand| self.place(graph, operand));
+    }
+
+    fn place_unplaced(&mut self, graph: &Graph, id: Id) {
+        graph.operands(id).iter().for_each(|&operand| self.place(graph, operand));
         self.order.push(id);
-        let mut unread = 0;
+        let (cells, mut unread) = (self.cells, 0);
         if !cells.is_borrower(id) {
-            let is_free = |reads: &[u32], index: u32| {
-                let cell = &cells.all[index as usize];
-                cell.is_vector && reads[index as usize] == 0 && cell.ends_in(self.block)
-            };
-            for &index in operands.iter().flat_map(|&operand| cells.of_node(operand)) {
-                self.reads[index as usize] -= 1;
-                self.held = self.held.saturating_sub(is_free(&self.reads, index).into());
+            for &index in &self.sources[self.span_of(id)] {
+                let reads = &mut self.reads[index as usize];
+                *reads -= 1;
+                let is_freed = *reads == 0 && cells.all[index as usize].is_vector;
+                self.held = self.held.saturating_sub(is_freed.into());
             }
-            self.held += cells.vectors_of(id);
-            unread = cells.of_node(id).iter().filter(|&&index| is_free(&self.reads, index)).count();
+            for &index in cells.of_node(id) {
+                let cell = &cells.all[index as usize];
+                let is_unread = self.reads[index as usize] == 0 && cell.ends_in(self.block);
+                self.held += u32::from(cell.is_vector);
+                unread += u32::from(cell.is_vector && is_unread);
+            }
         }
         self.pressure[id.index()] = self.held.min(u16::MAX.into()) as u16;
-        self.held -= unread as u32;
+        self.held -= unread;
     }
 }

@@ -8,20 +8,20 @@ use tempfile::TempDir;
 
 use crate::{Block, Page, Problem, Step, checkout, files};
 
-pub struct Session {
+pub struct Reader {
     folder: TempDir,
 }
 
-impl Session {
+impl Reader {
     /// The scratch folder starts with a copy of these folders of the checkout.
-    pub fn new(folders: &[&str]) -> io::Result<Session> {
-        let session = Session { folder: TempDir::new()? };
+    pub fn new(folders: &[&str]) -> io::Result<Reader> {
+        let reader = Reader { folder: TempDir::new()? };
         for folder in folders {
             for path in files(&checkout().join(folder))? {
-                session.write(path.strip_prefix(checkout()).unwrap_or(&path), fs::read(&path)?)?;
+                reader.write(path.strip_prefix(checkout()).unwrap_or(&path), fs::read(&path)?)?;
             }
         }
-        Ok(session)
+        Ok(reader)
     }
 
     pub fn folder(&self) -> &Path {
