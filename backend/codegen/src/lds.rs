@@ -40,12 +40,14 @@ struct Placer<'a> {
 
 /// One layout for each of the module's functions.
 pub fn lay_out(module: &Module, calls: &CallGraph, target: &Target) -> Result<Vec<LdsLayout>> {
+    let has_variables = module.globals.iter().any(|it| it.address_space == address_space::LOCAL);
     let own = |function: &Function| match module.attribute(function, "amdgpu-lds-size") {
         Some(attribute) => Err(Error::new(
             attribute.offset,
             "IR whose LDS has already been laid out is not supported",
         )),
-        None => Ok(used_variables(module, function)),
+        None if has_variables => Ok(used_variables(module, function)),
+        None => Ok(Vec::new()),
     };
     let own: Vec<Vec<&Global>> = module.functions.iter().map(own).collect::<Result<_>>()?;
     let layouts = vec![LdsLayout::default(); own.len()];

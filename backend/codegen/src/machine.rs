@@ -252,12 +252,13 @@ impl Function {
     /// Adds an instruction with the bindings from `first` on, of which the sources come first.
     pub fn push(&mut self, action: Action, first: usize, essential: bool) {
         let own = &self.bindings[first..];
-        let sources = own.iter().take_while(|binding| binding.usage.reads()).count();
+        let (mut sources, mut is_constrained) = (0, false);
+        for binding in own {
+            sources += usize::from(binding.usage.reads());
+            is_constrained |= binding.usage == Use::Consume
+                || matches!(binding.constraint, Constraint::Vcc | Constraint::Register(_));
+        }
         debug_assert!(own[sources..].iter().all(|binding| !binding.usage.reads()));
-        let is_constrained = own.iter().any(|binding| {
-            binding.usage == Use::Consume
-                || matches!(binding.constraint, Constraint::Vcc | Constraint::Register(_))
-        });
         let end = self.vars.len() as u32;
         let var_at = |index: usize| own.get(index).map_or(end, |binding| binding.first);
         let vars = Sides { start: var_at(0), middle: var_at(sources), end };

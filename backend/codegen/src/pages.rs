@@ -3,7 +3,7 @@
 //! An operand's field holds the low eight bits of a register's number, and a mode gives two more
 //! to each of four groups of operands. The mode is zero wherever control can come or go.
 
-use gfxc_mc::{Code, Error, Inst, Operand, Value, choose_form};
+use gfxc_mc::{Code, Error, Inst, Operand, Value, choose_form, choose_form_of_valid};
 use gfxc_sync::FunctionKind;
 use gfxc_targets::Target;
 use gfxc_targets::isa::{Flow, Form, Op, RegisterFile, Role, Tag};
@@ -67,7 +67,7 @@ fn fold(inst: &mut Inst) {
 pub fn choose_paged_form(target: &Target, inst: &mut Inst) -> Result<(), Error> {
     let is_paged = |operand: &Operand| page_of(operand).is_some_and(|page| page > 0);
     if !target.has(Op::SSetVgprMsb) || !inst.operands().iter().any(is_paged) {
-        return choose_form(target, inst);
+        return choose_form_of_valid(target, inst);
     }
     let (original, mut folded) = (*inst, *inst);
     fold(&mut folded);

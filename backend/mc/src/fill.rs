@@ -182,15 +182,15 @@ fn check_files(inst: &Inst, layout: &Layout) -> Result<(), Error> {
 
 #[inline(always)]
 fn fill_modifiers(inst: &Inst, filled: &mut Filled) -> Result<(), Problem> {
+    if !inst.has_modifiers() && filled.layout.not_clear.0 == 0 {
+        return Ok(());
+    }
     if let Some((modifier, _)) =
         inst.modifiers().find(|&(modifier, _)| !filled.layout.takes.contains(modifier))
     {
         return Err(Problem::ModifierNotTaken(modifier));
     }
     let wanted = inst.modifiers().fold(filled.layout.not_clear.0, |set, it| set | 1 << it.0 as u32);
-    if wanted == 0 {
-        return Ok(());
-    }
     for slot in
         filled.layout.modifiers().iter().filter(|it| Modifiers(wanted).contains(it.modifier))
     {

@@ -170,6 +170,11 @@ impl Inst {
         self.settings.iter().map_while(|setting| setting.unpack())
     }
 
+    #[inline]
+    pub fn has_modifiers(&self) -> bool {
+        self.settings[0].0 != 0
+    }
+
     /// Whether the first source comes from another lane.
     #[inline]
     pub fn is_dpp(&self) -> bool {

@@ -21,17 +21,21 @@ pub mod object;
 mod operand;
 mod pair;
 mod restriction;
+mod shortlist;
 mod text;
 mod width;
 
 pub(crate) use checked::{Checked, Fit};
 pub use constant::is_inline_constant;
 pub use decode::{decode, decode_onto};
-pub use encode::{Encoded, Fixup, check_some_form, choose_form, encode, encode_packet, modifier_range};
+pub use encode::{
+    Encoded, Fixup, check_some_form, choose_form, encode, encode_packet, modifier_range,
+};
 pub use error::{Error, Problem};
 pub use inst::{Block, Code, Inst, Packet};
 pub use list::RegList;
 pub use marker::Marker;
 pub use operand::{LiteralSize, Operand, Reg, SymbolPart, SymbolRef, Value};
+pub use shortlist::choose_form_of_valid;
 pub use text::{Names, Numbered, parse, print, print_packet};
 pub use width::width_of;

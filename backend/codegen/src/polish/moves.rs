@@ -29,6 +29,6 @@ fn joined(target: &Target, op: Op, low: &Inst, high: &Inst) -> Option<Inst> {
         _ => None,
     };
     let mut inst = Inst::new(op, &[pair(0)?, pair(1)?]);
-    let is_bare = [low, high].iter().all(|inst| inst.modifiers().next().is_none());
+    let is_bare = [low, high].iter().all(|inst| !inst.has_modifiers());
     (is_bare && choose_form(target, &mut inst).is_ok()).then_some(inst)
 }

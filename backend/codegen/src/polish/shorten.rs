@@ -14,7 +14,7 @@ pub fn run(target: &Target, inst: &mut Inst) {
         i16::try_from(bits as i32).ok().map(|number| Operand::constant((number as u16).into()))
     };
     let shorter = match (inst.op, inst.operands()) {
-        (Op::VFmaF32, _) if inst.modifiers().next().is_some() => None,
+        (Op::VFmaF32, _) if inst.has_modifiers() => None,
         (Op::VFmaF32, &[dst, a, b, c]) if dst == c => Some(Inst::new(Op::VFmacF32, &[dst, a, b])),
         (Op::VFmaF32, &[dst, a, b, c]) if is_literal(&c, Data::F32) => {
             Some(Inst::new(Op::VFmaakF32, &[dst, a, b, c]))

@@ -97,6 +97,7 @@ impl Selector<'_> {
     }
 
     /// Adds an instruction with the bindings made since there were `first_binding`.
+    #[inline(always)]
     pub(super) fn finish_instruction(
         &mut self,
         inst: &Inst,
@@ -104,7 +105,7 @@ impl Selector<'_> {
         essential: bool,
     ) {
         let action = Action::Run(inst.op, self.out.insts.len() as u32);
-        self.out.insts.extend_from_slice(std::slice::from_ref(inst));
+        self.out.insts.push(*inst);
         self.out.push(action, first_binding, essential);
     }
 
@@ -122,6 +123,11 @@ impl Selector<'_> {
         destination: Destination,
     ) -> [Source; 2] {
         let Request { op, sources, old, vcc, modifiers } = request;
+        if let (Destination::Fresh, None, None, []) = (destination, old, vcc, modifiers)
+            && let Some(result) = self.emit_on_vgprs(op, sources)
+        {
+            return [result.into(), Source::OFF];
+        }
         let (about, mask_dwords) = (op.info(), self.mask_dwords);
         let infos = about.operands();
         let (written, read) = infos.split_at(infos.iter().take_while(|it| it.written).count());
@@ -217,6 +223,42 @@ impl Selector<'_> {
             self.close_waterfall();
         }
         results
+    }
+
+    /// The commonest instruction, which needs nothing moved: arithmetic from single VGPRs to one.
+    #[inline]
+    fn emit_on_vgprs(&mut self, op: Op, sources: &[Source]) -> Option<Span> {
+        let about = op.info();
+        let (result, read) = about.operands().split_first()?;
+        let is_arithmetic = about.tags.contains(Tag::Valu)
+            && !about.tags.intersects(Tags(ESSENTIAL.0 | Tags::of(&[Tag::Matrix]).0))
+            && about.writes.0 == 0;
+        let is_single = result.written && result.fixed_dwords == Some(1) && !result.early_clobber;
+        if !(is_arithmetic
+            && is_single
+            && result.accepts(OperandKind::Vgpr)
+            && read.len() == sources.len())
+        {
+            return None;
+        }
+        let mut values: ArrayVec<Span, MAX_OPERANDS> = ArrayVec::new();
+        for (info, source) in read.iter().zip(sources) {
+            values.push(self.plain_vector(info, source).filter(|_| !info.written && !source.even)?);
+        }
+        let first_binding = self.out.bindings.len();
+        for (position, (&value, info)) in (1..).zip(values.iter().zip(read)) {
+            self.bind_within(
+                value,
+                Use::Read,
+                Constraint::None,
+                self.reach(op, info),
+                Some(position),
+            );
+        }
+        let value = self.fresh(Bank::Vector, 1);
+        self.bind_within(value, Use::Write, Constraint::None, self.reach(op, result), Some(0));
+        self.finish_instruction(&Inst::blank(op, None), first_binding, false);
+        Some(value)
     }
 
     /// Opens a waterfall loop, and says so, if a source that must be scalar differs between lanes.
@@ -379,10 +421,11 @@ impl Selector<'_> {
             let literals = pending.iter().filter(|source| source.bank.is_none()).count();
             let scalars = pending.iter().filter(|source| source.bank == Some(Bank::Scalar)).count();
             let is_plain = if is_vector { literals == 0 && scalars < 2 } else { literals < 2 };
-            if is_plain && inst.modifiers().next().is_none() {
+            if is_plain && !inst.has_modifiers() {
                 return;
             }
-            let Err(refusal) = check_some_form(self.target, &mut self.rehearsal(inst, pending)) else {
+            let Err(refusal) = check_some_form(self.target, &mut self.rehearsal(inst, pending))
+            else {
                 return;
             };
             if let Some(literal) = pending.iter_mut().rfind(|source| source.bank.is_none()) {

@@ -92,6 +92,7 @@ impl Selector<'_> {
         Span { start: (self.parts.len() - parts.len()) as u32, len: parts.len() as u8 }
     }
 
+    #[inline]
     pub(super) fn fresh(&mut self, bank: Bank, dwords: u8) -> Span {
         let start = self.parts.len() as u32;
         let diverges = bank == Bank::Vector

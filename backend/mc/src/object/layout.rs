@@ -119,7 +119,7 @@ impl Item<'_> {
 fn sole_number(inst: &Inst) -> Option<(Op, u64)> {
     let [operand] = inst.operands() else { return None };
     let number = operand.as_constant().filter(|&number| *operand == Operand::constant(number))?;
-    (inst.op.is(Tag::Control) && inst.modifiers().next().is_none()).then_some((inst.op, number))
+    (inst.op.is(Tag::Control) && !inst.has_modifiers()).then_some((inst.op, number))
 }
 
 impl<'a> Layout<'a> {
@@ -147,7 +147,9 @@ impl<'a> Layout<'a> {
                 layout.lines.push(Line { item, ..line });
             }
         }
-        if layout.lines.iter().map(|line| usize::from(line.size)).sum::<usize>() > MAX_FUNCTION_BYTES {
+        if layout.lines.iter().map(|line| usize::from(line.size)).sum::<usize>()
+            > MAX_FUNCTION_BYTES
+        {
             return Err(format!("has more than {} MiB of code", MAX_FUNCTION_BYTES >> 20));
         }
         layout.assign_addresses();
