@@ -223,8 +223,10 @@ fn llvm_assembles_what_we_print_to_our_bytes() {
             }
         }
         // LLVM also finds inline floats in the literal mask of a 16-bit class test, to the same effect.
+        // It takes the literal of a mixed operation for a half, whatever `op_sel_hi` says.
         ours.retain(|(text, _)| {
             vectors::known_difference(text).is_none()
+                && !(text.contains("_mix") && text.contains("lit("))
                 && !(text.contains("class_f16") && text.contains(", 0x"))
         });
         let lines: Vec<&str> = ours.iter().map(|(text, _)| text.as_str()).collect();

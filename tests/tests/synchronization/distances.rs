@@ -12,7 +12,7 @@ use gfxc_mc::{Block, Code, Inst, Operand, parse};
 use gfxc_sync::{
     FoundHazard, FunctionKind, find_hazards, find_hazards_of, hazard_classes, insert_waits,
 };
-use gfxc_targets::isa::{Flow, Op, Tag};
+use gfxc_targets::isa::{Flow, Op, RegisterFile, Tag};
 use gfxc_targets::sync::{Classes, Distance, Evidence, Hazard, HazardModel, Step, Unit};
 use gfxc_targets::{Processor, Target};
 use gfxc_tests::checking;
@@ -91,9 +91,9 @@ impl Bench {
         let mut generator = Generator::new(target, seed, allowed);
         let ops =
             Op::all().filter(|&op| target.has(op) && op.info().flow == Flow::Next && allowed(op));
-        let ops = ops.flat_map(|op| {
-            std::iter::repeat_n(op, if op.name().contains("f8f6f4") { 8 } else { 1 })
-        });
+        // Some rules name a single product, and need several choices of its registers.
+        let ops =
+            ops.flat_map(|op| std::iter::repeat_n(op, if op.is(Tag::Matrix) { 8 } else { 1 }));
         let insts = ops.filter_map(|op| generator.instance(op));
         let mut pool: Vec<_> = insts.map(|inst| (inst, hazard_classes(&target, &inst))).collect();
         pool.extend(listed(&target, RARE).iter().flat_map(|rare| [*rare; 40]));
@@ -243,6 +243,14 @@ fn the_checker_and_llvm_agree_on_the_limits() {
             else {
                 continue;
             };
+            // LLVM does not see a read of `vcc` in a read of `vccz`, though the manual does.
+            let is_flag =
+                |it: &Operand| it.as_reg().is_some_and(|reg| reg.file == RegisterFile::Vccz);
+            if rule.source == Evidence::Llvm22
+                && steps.iter().any(|step| step.0.operands().iter().any(is_flag))
+            {
+                continue;
+            }
             let straight: Vec<_> = bench.cases(rule, &steps).into_iter().step_by(3).collect();
             // The last distance at which it is a hazard, and the first at which it is none.
             let limit = straight.iter().position(|case| !case.is_hazard).unwrap_or(1);

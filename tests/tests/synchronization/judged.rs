@@ -80,10 +80,17 @@ pub fn can_be_judged(op: Op) -> bool {
 fn llvm_adds_nothing() {
     let mut findings = String::new();
     for (target, features) in targets(&["+wavefrontsize64", "-xnack"]) {
-        let mut generator = Generator::new(target, setting("GFXC_SEED", 1), can_be_judged);
+        let seed = setting("GFXC_SEED", 1);
+        let mut kernels = Generator::new(target, seed, can_be_judged);
+        // LLVM takes a called function that exports for part of a shader, and manages its priority.
+        let mut callees =
+            Generator::new(target, !seed, |op| can_be_judged(op) && !op.is(Tag::Export));
         let function = |number| {
-            let kind = if number % 4 == 0 { FunctionKind::Callable } else { FunctionKind::Kernel };
-            let mut code = generator.function(kind, 8);
+            let (generator, kind) = match number % 4 {
+                0 => (&mut callees, FunctionKind::Callable),
+                _ => (&mut kernels, FunctionKind::Kernel),
+            };
+            let mut code = generator.function(kind, if number % 5 == 0 { 1 } else { 8 });
             synchronize(&target, &mut code, kind);
             code
         };

@@ -67,6 +67,9 @@ pub struct Generator {
     spread: u16,
     /// The current instruction takes accumulation registers where it can.
     uses_agprs: bool,
+    /// The only matrix product of the current function, if it has joins. There, LLVM takes the
+    /// distance from the product on one path and the latency from that on another.
+    product: Option<Op>,
 }
 
 impl Generator {
@@ -81,6 +84,7 @@ impl Generator {
             mix: Vec::new(),
             spread: 4,
             uses_agprs: false,
+            product: None,
         }
     }
 
@@ -93,6 +97,8 @@ impl Generator {
             }
         }
         self.spread = [4, 8, 24][self.random.usize(..3)];
+        let products = self.kinds.iter().flatten().filter(|op| op.is(Tag::Matrix) && blocks > 1);
+        self.product = self.random.choice(products.copied().collect::<Vec<_>>());
         let mut code =
             Code { blocks: (0..blocks).map(|index| self.block(index, blocks)).collect() };
         code.blocks.push(Block {
@@ -139,6 +145,7 @@ impl Generator {
         loop {
             let ops = &self.kinds[self.mix[self.random.usize(..self.mix.len())]];
             let op = ops[self.random.usize(..ops.len())];
+            let op = self.product.filter(|_| op.is(Tag::Matrix)).unwrap_or(op);
             if let Some(inst) = self.instance(op) {
                 return inst;
             }
@@ -154,8 +161,10 @@ impl Generator {
     }
 
     fn attempt(&mut self, op: Op) -> Inst {
+        // The judge crashes on these with accumulation registers.
+        let needs_vgprs = op.is(Tag::Atomic) || op.name().contains("permute");
         self.uses_agprs =
-            self.random.usize(..if op.is(Tag::Matrix) { 2 } else { 8 }) == 0 && !op.is(Tag::Atomic);
+            self.random.usize(..if op.is(Tag::Matrix) { 2 } else { 8 }) == 0 && !needs_vgprs;
         let has_base =
             op.info().position(Role::Saddr).is_some() && !op.is(Tag::Flat) && self.random.bool();
         let operands: Vec<_> =
@@ -182,6 +191,10 @@ impl Generator {
         // After another wait, LLVM overlooks this one.
         if modifier_range(&self.target, op, Modifier::WaitExp).is_some() {
             inst.set(Modifier::WaitExp, 7);
+        }
+        // Each register of a packed export is written twice.
+        if op == Op::ExportV2f16 {
+            (inst.operands_mut()[2], inst.operands_mut()[4]) = (operands[1], operands[3]);
         }
         if op.name().starts_with("v_div_scale") {
             inst.operands_mut()[2] = operands[3];
