@@ -39,21 +39,26 @@ impl Checked {
 impl Fit {
     /// As LLVM 24 encodes it if `fills_idle_sources`, and otherwise as LLVM 22 does.
     #[inline]
-    pub fn encoded_for(&self, target: &Target, fills_idle_sources: bool) -> Encoded {
-        match &self.first {
-            x if fills_idle_sources && self.second.is_none() => {
-                Encoded::new(x, idle::filled_word(target, x), x.literal)
-            }
-            _ => self.encoded(),
-        }
+    pub fn encode(&self, target: &Target, fills_idle_sources: bool, encoded: &mut Encoded) {
+        let x = &self.first;
+        let (word, literal) = match &self.second {
+            None if fills_idle_sources => (idle::filled_word(target, x), x.literal),
+            None => (x.word(), x.literal),
+            Some(y) => (x.word() | y.word(), x.literal.or(y.literal)),
+        };
+        encoded.set(x, word, literal);
     }
 
+    /// The length of its encoding, if `bytes` start with that.
     #[inline]
-    pub fn encoded(&self) -> Encoded {
-        let x = &self.first;
-        match &self.second {
-            None => Encoded::new(x, x.word(), x.literal),
-            Some(y) => Encoded::of_pair(x, y),
-        }
+    pub fn size_at_start(
+        &self,
+        target: &Target,
+        fills_idle_sources: bool,
+        bytes: &[u8],
+    ) -> Option<usize> {
+        let mut encoded = Encoded::EMPTY;
+        self.encode(target, fills_idle_sources, &mut encoded);
+        bytes.starts_with(encoded.bytes()).then_some(encoded.bytes().len())
     }
 }

@@ -29,10 +29,20 @@ pub struct Encoded {
 }
 
 impl Encoded {
+    pub(crate) const EMPTY: Encoded = Encoded { buffer: [0; MAX_BYTES], size: 0, fixup: None };
+
     #[inline]
     pub(crate) fn new(filled: &Filled, word: u128, literal: Option<Literal>) -> Encoded {
+        let mut encoded = Encoded::EMPTY;
+        encoded.set(filled, word, literal);
+        encoded
+    }
+
+    /// Works in place, since a copy of bytes that were written in pieces stalls the processor.
+    #[inline]
+    pub(crate) fn set(&mut self, filled: &Filled, word: u128, literal: Option<Literal>) {
         let end = filled.layout.bytes;
-        let mut fixup = filled.label.map(|block| Fixup { offset: 0, value: Value::Label(block) });
+        self.fixup = filled.label.map(|block| Fixup { offset: 0, value: Value::Label(block) });
         let (bits, size) = match literal {
             None => (0u128, 0),
             Some(Literal::Addresses(bytes, words)) => {
@@ -41,14 +51,13 @@ impl Encoded {
             Some(Literal::Short(word)) => (word.into(), 4),
             Some(Literal::Long(bits)) => (bits.into(), 8),
             Some(Literal::Symbol(symbol)) => {
-                fixup = Some(Fixup { offset: end, value: Value::Symbol(symbol) });
+                self.fixup = Some(Fixup { offset: end, value: Value::Symbol(symbol) });
                 (0, symbol.part.bytes())
             }
         };
-        let mut buffer = [0; MAX_BYTES];
-        buffer[..16].copy_from_slice(&word.to_le_bytes());
-        buffer[usize::from(end)..][..16].copy_from_slice(&bits.to_le_bytes());
-        Encoded { buffer, size: end + size, fixup }
+        self.buffer[..16].copy_from_slice(&word.to_le_bytes());
+        self.buffer[usize::from(end)..][..16].copy_from_slice(&bits.to_le_bytes());
+        self.size = end + size;
     }
 
     pub(crate) fn of_pair(x: &Filled, y: &Filled) -> Encoded {
@@ -63,7 +72,7 @@ impl Encoded {
 
 pub fn encode(target: &Target, inst: &Inst) -> Result<Encoded, Error> {
     if inst.marker().is_some() {
-        return Ok(Encoded { buffer: [0; MAX_BYTES], size: 0, fixup: None });
+        return Ok(Encoded::EMPTY);
     }
     with_filled(target, inst, |_, filled| Encoded::new(filled, filled.word(), filled.literal))
 }

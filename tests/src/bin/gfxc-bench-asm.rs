@@ -29,7 +29,7 @@ struct Arguments {
     instructions: usize,
 
     /// How many times to run each tool; the least time counts
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 7, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
 
     /// The command to measure [default: the `gfxc` beside this program]
@@ -68,20 +68,15 @@ fn report_usage(command: &mut Command) -> Result<(), Problem> {
     Ok(())
 }
 
-/// Milliseconds and mebibytes.
-fn measure(command: &Command, runs: u32) -> Result<[f64; 2], Problem> {
-    let mut best = [f64::INFINITY; 2];
-    for _ in 0..runs {
-        let mut parent = Command::new(env::current_exe().map_err(|error| error.to_string())?);
-        let said = run(parent.arg("--").arg(command.get_program()).args(command.get_args()))?;
-        let said = String::from_utf8_lossy(&said);
-        for ((least, figure), unit) in
-            best.iter_mut().zip(said.split_whitespace()).zip([1e3, 1024.0])
-        {
-            *least = least.min(figure.parse::<f64>().map_err(|error| error.to_string())? / unit);
-        }
+/// Runs `command`, and lowers `best` to its milliseconds and mebibytes.
+fn measure(command: &Command, best: &mut [f64; 2]) -> Result<(), Problem> {
+    let mut parent = Command::new(env::current_exe().map_err(|error| error.to_string())?);
+    let said = run(parent.arg("--").arg(command.get_program()).args(command.get_args()))?;
+    let said = String::from_utf8_lossy(&said);
+    for ((least, figure), unit) in best.iter_mut().zip(said.split_whitespace()).zip([1e3, 1024.0]) {
+        *least = least.min(figure.parse::<f64>().map_err(|error| error.to_string())? / unit);
     }
-    Ok(best)
+    Ok(())
 }
 
 /// The instructions and labels of the processor's files, one after another.
@@ -132,8 +127,13 @@ impl Arguments {
     }
 
     fn compare(&self, name: &str, ours: &Command, theirs: &Command) -> Result<(), Problem> {
-        let ([our_time, our_size], [time, size]) =
-            (measure(ours, self.runs)?, measure(theirs, self.runs)?);
+        // The two take turns, so that a busy spell slows both.
+        let mut best = [[f64::INFINITY; 2]; 2];
+        for _ in 0..self.runs {
+            measure(ours, &mut best[0])?;
+            measure(theirs, &mut best[1])?;
+        }
+        let [[our_time, our_size], [time, size]] = best;
         let ratio = time / our_time;
         println!(
             "  {name:6} {our_time:6.1} ms {our_size:5.1} MiB, LLVM {time:6.1} ms {size:5.1} MiB: {ratio:.1} times as fast"

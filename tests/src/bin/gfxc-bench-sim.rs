@@ -4,9 +4,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use gfxc::sim::{Argument, Launch, Program};
-use gfxc_tests::Problem;
-use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeValLike;
+use gfxc_tests::{Problem, cpu_seconds};
 
 /// Runs a loop of multiplications, shifts and additions in every lane, and checks its results.
 #[derive(Parser)]
@@ -62,11 +60,6 @@ fn main() -> ExitCode {
             ExitCode::FAILURE
         }
     }
-}
-
-fn cpu_seconds() -> Result<f64, Problem> {
-    let usage = getrusage(UsageWho::RUSAGE_SELF).map_err(|error| error.to_string())?;
-    Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
 }
 
 fn measure(processor: &str, rounds: u32) -> Result<(), Problem> {

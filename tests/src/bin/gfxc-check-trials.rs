@@ -10,9 +10,7 @@ use fastrand::Rng;
 use gfxc_mc::object::Object;
 use gfxc_targets::Target;
 use gfxc_tests::checking::{self, RandomKernel};
-use gfxc_tests::{Llvm, Problem, shared};
-use nix::sys::resource::{UsageWho, getrusage};
-use nix::sys::time::TimeValLike;
+use gfxc_tests::{Llvm, Problem, cpu_seconds, shared};
 
 /// Assembly files are named as `NAME.gfx942.s` is, or `NAME.wave64.gfx1100.s`.
 #[derive(Parser)]
@@ -170,10 +168,8 @@ fn mutants(judge: &Path, files: &[PathBuf], count: usize, sample: u32) -> Result
     Ok(())
 }
 
-fn cpu_seconds() -> Result<f64, Problem> {
-    let usage = getrusage(UsageWho::RUSAGE_SELF).map_err(|error| error.to_string())?;
-    Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
-}
+/// The least time of this many counts.
+const SPEED_RUNS: usize = 5;
 
 fn speed(files: &[PathBuf]) -> Result<(), Problem> {
     if cfg!(debug_assertions) {
@@ -181,10 +177,14 @@ fn speed(files: &[PathBuf]) -> Result<(), Problem> {
     }
     let (mut instructions, mut seconds) = (0, 0.0);
     for path in files {
-        let start = cpu_seconds()?;
+        let mut least = f64::INFINITY;
+        for _ in 0..SPEED_RUNS {
+            let start = cpu_seconds()?;
+            checking::object_errors(&read_object(path)?)?;
+            least = least.min(cpu_seconds()? - start);
+        }
+        seconds += least;
         let object = read_object(path)?;
-        checking::object_errors(&object)?;
-        seconds += cpu_seconds()? - start;
         let code = (0..object.sections.len()).filter(|&index| object.sections[index].is_code());
         let decoded = code.flat_map(|index| object.instructions(index)).filter_map(|it| it.packet);
         // Padding between functions is not checked, so no no-op is counted.

@@ -90,7 +90,7 @@ impl<'a> Line<'a> {
     }
 
     /// Splits the first line off.
-    #[inline]
+    #[inline(always)]
     pub fn take_line(&mut self) -> Option<Line<'a>> {
         let rest = Some(self.bytes()).filter(|rest| !rest.is_empty())?;
         let (length, lines, open_comment) = measure_statement(rest);
@@ -210,7 +210,7 @@ pub(super) fn too_much_text(offset: usize) -> Flaw {
 }
 
 impl<'a> Assembler<'a> {
-    #[inline]
+    #[inline(always)]
     pub(super) fn next_line(&mut self) -> Option<Line<'a>> {
         loop {
             if let Some(line) = self.input.frames.last_mut()?.rest.take_line() {

@@ -15,7 +15,8 @@ impl<'a> Assembler<'a> {
         if self.options.listing {
             self.listing.push(Listed::new(self.sections.here(), line, start));
         }
-        let (ends, encoded) = self.translate(line, start)?;
+        let mut encoded = Encoded::EMPTY;
+        let ends = self.translate(line, start, &mut encoded)?;
         self.sections.require_contents(start)?;
         self.count_registers(ends);
         let mut is_padded = false;
@@ -41,15 +42,13 @@ impl<'a> Assembler<'a> {
         Ok(())
     }
 
-    /// The instruction's bytes, after its [`register_ends`].
-    fn translate(&mut self, line: &Line, start: usize) -> Step<([usize; 2], Encoded)> {
+    /// Encodes the instruction, and gives its [`register_ends`].
+    fn translate(&mut self, line: &Line, start: usize, encoded: &mut Encoded) -> Step<[usize; 2]> {
         let target = self.processor.require(start)?;
-        let attempt = |target| {
+        let mut attempt = |target| {
             let finish = |found: &Checked| {
-                (
-                    register_ends(&found.packet),
-                    found.fit.encoded_for(&target, self.processor.fills_idle_sources),
-                )
+                found.fit.encode(&target, self.processor.fills_idle_sources, encoded);
+                register_ends(&found.packet)
             };
             parse_checked(&target, Lexer::over(line.bytes(), start, Some(&self.symbols)), finish)
         };

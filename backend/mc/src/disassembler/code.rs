@@ -66,8 +66,7 @@ pub(super) fn fills_idle_sources(object: &Object, kernels: &[KernelEntry]) -> bo
             let mut rest = &section.bytes[range];
             while !rest.is_empty() {
                 let compare = |found: &Checked, size| {
-                    let is_as =
-                        |fills| rest.starts_with(found.fit.encoded_for(&target, fills).bytes());
+                    let is_as = |fills| found.fit.size_at_start(&target, fills, rest).is_some();
                     (is_as(false), is_as(true), size)
                 };
                 match decode_checked(&target, rest, compare).unwrap_or((
@@ -200,7 +199,8 @@ impl Printer<'_> {
     #[inline]
     fn instruction(&self, found: &Found, held: &mut Held) -> Option<()> {
         let &Found { target, checked: Checked { packet, fit }, section, offset, bytes } = found;
-        (fit.encoded_for(target, self.fills_idle_sources).bytes() == bytes).then_some(())?;
+        fit.size_at_start(target, self.fills_idle_sources, bytes)
+            .filter(|&size| size == bytes.len())?;
         let end = offset + bytes.len() as u64;
         // The assembler would pad a branch to a label at a distance that the processor mishandles.
         let is_faulty = |to: u64| {

@@ -47,7 +47,7 @@ fn read_bytes(mut line: &[u8], bytes: &mut Vec<u8>) -> Option<()> {
 
 fn write_instruction(target: &Target, bytes: &[u8], out: &mut String) -> Option<()> {
     let print = |found: &Checked, _| {
-        (found.fit.encoded().bytes() == bytes)
+        (found.fit.size_at_start(target, false, bytes) == Some(bytes.len()))
             .then(|| found.fit.print(target, &found.packet, &Numbered, out))
     };
     decode_checked(target, bytes, print).ok()?

@@ -29,7 +29,11 @@ impl<'a> Mnemonic<'a> {
         processor: Processor,
         mut take: impl FnMut(&'static Opcode, &'static Layout) -> Option<T>,
     ) -> Option<T> {
-        let mut end = self.word.len();
+        // No mnemonic ends as the commonest suffixes do, which spares a search.
+        let common = [Form::E32, Form::E64]
+            .iter()
+            .find_map(|form| self.word.strip_suffix(form.name().as_bytes())?.strip_suffix(b"_"));
+        let mut end = common.unwrap_or(self.word).len();
         for _ in 0..=Self::SUFFIX_WORDS {
             let (stem, suffix) = self.word.split_at(end);
             for opcode in processor.instruction_set().named(stem) {
