@@ -16,15 +16,9 @@ pub mod scopes;
 pub mod shared;
 pub mod simulate;
 pub mod small_floats;
+mod timing;
 mod tools;
 
 pub use input::{Input, Selection};
+pub use timing::{cpu_seconds, memory_folder};
 pub use tools::{Llvm, Problem, run, run_with_input, skip};
-
-/// The user and system time that this process has taken.
-pub fn cpu_seconds() -> Result<f64, Problem> {
-    use nix::sys::resource::{UsageWho, getrusage};
-    use nix::sys::time::TimeValLike;
-    let usage = getrusage(UsageWho::RUSAGE_SELF).map_err(|error| error.to_string())?;
-    Ok((usage.user_time() + usage.system_time()).num_microseconds() as f64 / 1e6)
-}

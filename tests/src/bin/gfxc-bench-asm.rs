@@ -8,7 +8,7 @@ use std::process::{Command, ExitCode, Stdio};
 use std::{env, fs};
 
 use clap::Parser;
-use gfxc_tests::{Llvm, Problem, compare, run, shared};
+use gfxc_tests::{Llvm, Problem, compare, memory_folder, run, shared};
 use nix::sys::resource::{UsageWho, getrusage};
 use nix::sys::time::TimeValLike;
 
@@ -157,7 +157,7 @@ fn benchmark_all(arguments: &Arguments) -> Result<(), Problem> {
 }
 
 fn benchmark(arguments: &Arguments, llvm: Llvm, processor: &str) -> Result<(), Problem> {
-    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    let folder = memory_folder()?;
     let [input, ours, theirs] = ["a.s", "ours.o", "theirs.o"].map(|name| folder.path().join(name));
     let text = source(processor, arguments.instructions)?;
     let mut llvm_mc = llvm.mc(processor, if text.contains(".l,") { "+real-true16" } else { "" });

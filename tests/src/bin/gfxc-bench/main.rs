@@ -15,7 +15,7 @@ use std::process::{Command, ExitCode};
 use std::{env, fs};
 
 use clap::Parser;
-use gfxc_tests::{Input, Llvm, Problem, Selection};
+use gfxc_tests::{Input, Llvm, Problem, Selection, memory_folder};
 
 use crate::baseline::{Baseline, Baselines};
 use crate::process::Cost;
@@ -29,7 +29,7 @@ struct Arguments {
     selection: Selection,
 
     /// How many times to run each compiler on each file
-    #[arg(long, default_value_t = 3, value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(long, default_value_t = 5, value_parser = clap::value_parser!(u32).range(1..))]
     runs: u32,
 
     /// Keep LLVM's results in this folder, and use those that are there
@@ -129,7 +129,7 @@ fn benchmark(arguments: &Arguments) -> Result<ExitCode, Problem> {
     }
     let llvm = Llvm::require().map_err(|tool| format!("{tool} is missing"))?;
     let mut inputs = arguments.selection.inputs()?;
-    let folder = tempfile::tempdir().map_err(|error| error.to_string())?;
+    let folder = memory_folder()?;
     let (folder, runs) = (folder.path(), arguments.runs);
     let beside_this = || env::current_exe().unwrap_or_default().with_file_name("gfxc");
     let program = arguments.gfxc.clone().unwrap_or_else(beside_this);

@@ -19,7 +19,7 @@ pub fn print(gfxc: &Gfxc) -> Result<(), Problem> {
     println!("\nten times the input, without start-up");
     for (name, size, make) in GROWTHS {
         let [small, large] =
-            [size, 10 * size].map(|size| gfxc.cost_of_text(&make(size), gfxc.runs));
+            [size, 10 * size].map(|size| gfxc.cost_of_text(&make(size), 2 * gfxc.runs));
         let costs = [small?, large?];
         let [less_time, more_time] = costs.map(|it| it.seconds - gfxc.start_up.seconds);
         let [less, more] =
