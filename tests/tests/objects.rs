@@ -37,7 +37,7 @@ fn address(symbol: u32, parts: [SymbolPart; 2]) -> Vec<Inst> {
 
 fn function(target: Target, name: &str, blocks: Vec<Vec<Inst>>, kernel: Option<Kernel>) -> Symbol {
     let code = Code { blocks: blocks.into_iter().map(|insts| Block { insts }).collect() };
-    Symbol::new(name, Definition::Function(Function { target, code, kernel: kernel.map(Box::new) }))
+    Symbol::new(name, Definition::Function(Function::new(target, &code, kernel, true)))
 }
 
 fn data(name: &str, writable: bool, bytes: Vec<u8>, pointers: Vec<Pointer>) -> Symbol {

@@ -111,7 +111,7 @@ fn headers_descriptors_and_metadata_are_llcs() {
             let (text, kernel) = random_kernel(target, index, &mut random);
             let insts = vec![Inst::new(Op::SEndpgm, &[Operand::constant(0)])];
             let code = Code { blocks: vec![Block { insts }] };
-            let function = Function { target, code, kernel: Some(kernel.into()) };
+            let function = Function::new(target, &code, Some(kernel), true);
             module.symbols.push(Symbol::new(format!("k{index}"), Definition::Function(function)));
             ir += &text;
         }

@@ -32,6 +32,7 @@ pub struct Surroundings<'a> {
     pub usages: &'a Usages,
     /// The registers of all the functions that are not kernels, once those are compiled.
     pub callable_registers: RegisterUse,
+    pub keeps_text: bool,
     pub timings: &'a Timings,
 }
 
@@ -96,7 +97,8 @@ pub fn compile(
         uniform_workgroups: properties.uniform_workgroups,
         ..Kernel::new(&target, entry)
     });
-    Ok((object::Function { target, code, kernel: kernel.map(Box::new) }, usage))
+    let encode = || object::Function::new(target, &code, kernel, surroundings.keeps_text);
+    Ok((timings.of("encode", encode), usage))
 }
 
 /// All but the function's own frame and registers. It gets what its code reads, whatever its

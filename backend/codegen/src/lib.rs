@@ -53,6 +53,8 @@ pub struct Options<'a> {
     /// A feature string, which wins over the functions' own.
     pub features: &'a str,
     pub guarding: gfxc_ir::Guarding,
+    /// Whether the result is to be written as assembly.
+    pub keeps_text: bool,
     pub warnings: &'a Warnings,
     /// The most threads to use, or 0 for one on each processor.
     pub threads: usize,

@@ -36,6 +36,7 @@ pub fn compile(module: &Module, target: &Target, options: &Options) -> Result<ob
                 lds,
                 usages: &usages,
                 callable_registers,
+                keeps_text: options.keeps_text,
                 timings,
             };
             let properties = properties[index as usize].as_ref()?;

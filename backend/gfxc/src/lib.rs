@@ -115,6 +115,7 @@ fn compile_bytes(
         contract: options.fp_contract == FpContract::Fast,
         features: &options.features,
         guarding: options.guarding,
+        keeps_text: options.emit == Emit::Assembly,
         warnings,
         threads: options.threads,
         timings: &timings,

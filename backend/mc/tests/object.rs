@@ -25,8 +25,8 @@ fn filler(count: usize) -> Vec<Inst> {
 
 fn module(target: Target, blocks: Vec<Vec<Inst>>) -> Module {
     let code = Code { blocks: blocks.into_iter().map(|insts| Block { insts }).collect() };
-    let kernel = Some(Box::new(Kernel::new(&target, EntryState::new(&target, []))));
-    let function = Definition::Function(Function { target, code, kernel });
+    let kernel = Some(Kernel::new(&target, EntryState::new(&target, [])));
+    let function = Definition::Function(Function::new(target, &code, kernel, true));
     Module { symbols: vec![Symbol::new("k", function)], ..Module::new(target) }
 }
 

@@ -150,6 +150,9 @@ fn write_function(
     out: &mut String,
 ) -> Result<()> {
     let PlannedFunction { symbol, layout, .. } = function;
+    if !layout.keeps_text() {
+        return Err(symbol.error("was encoded without its text"));
+    }
     write_start(symbol, ".text", "function", function.alignment().into(), out);
     let mut is_named = vec![false; layout.labels.len()];
     for line in &layout.lines {
@@ -162,11 +165,12 @@ fn write_function(
             out.push('\t');
             out.push_str(text);
             out.push('\n');
-        } else if let Some(inst) = line.inst() {
+        } else if let Some(packet) = layout.packet_of(line) {
             out.push('\t');
-            print_packet(function.target, &line.item.packet(inst), names, out).map_err(
-                |error| symbol.error(format!("holds `{inst:?}`, which cannot be printed: {error}")),
-            )?;
+            print_packet(function.target, &packet, names, out).map_err(|error| {
+                symbol
+                    .error(format!("holds `{:?}`, which cannot be printed: {error}", packet.first))
+            })?;
             out.push('\n');
         } else if let Item::Label(label) = line.item
             && is_named[label as usize]

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 
 use gfxc_targets::isa::{Flow, Op, Tag};
 
-use super::layout::{Item, Layout, Line, Reference};
+use super::layout::{Layout, Line, Reference};
 
 /// Three quarters of a branch's range, which leaves room for the islands themselves.
 const REACH: u32 = 96 << 10;
@@ -27,7 +27,7 @@ struct Site {
 }
 
 /// `jump` is an encoded branch to copy, and `wait` what must precede one that passes over an island.
-pub(super) fn insert<'a>(layout: &mut Layout<'a>, jump: Line<'a>, wait: Option<Line<'a>>) {
+pub(super) fn insert(layout: &mut Layout, jump: Line, wait: Option<Line>) {
     let Layout { lines, labels, .. } = layout;
     let mut sites = find_sites(lines);
     for line in lines.iter_mut() {
@@ -95,12 +95,12 @@ fn find_sites(lines: &[Line]) -> Vec<Site> {
     let mut sites: Vec<Site> = Vec::new();
     let mut clause_end = 0;
     for (index, pair) in lines.windows(2).enumerate() {
-        let (Item::Inst(inst) | Item::Pair([inst, _])) = pair[0].item else { continue };
-        if inst.op == Op::SClause {
+        let Some(op) = pair[0].op() else { continue };
+        if op == Op::SClause {
             clause_end = index + LONGEST_CLAUSE;
         }
-        let flow = inst.op.info().flow;
-        let is_plain = |line: &Line| matches!(line.item, Item::Inst(inst) | Item::Pair([inst, _]) if !inst.op.is(Tag::Control));
+        let flow = op.info().flow;
+        let is_plain = |line: &Line| line.op().is_some_and(|op| !op.is(Tag::Control));
         let fits = match flow {
             Flow::Jump | Flow::Indirect | Flow::End | Flow::Branch => true,
             Flow::Call => false,

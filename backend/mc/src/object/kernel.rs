@@ -6,8 +6,7 @@ use gfxc_targets::{
 
 use super::layout::Problem;
 use super::module::explicit_bytes;
-use super::{Descriptor, Kernel, blocks, hidden_arguments_offset, registers_used};
-use crate::Code;
+use super::{Descriptor, Kernel, blocks, hidden_arguments_offset};
 
 pub(super) struct Launch<'a> {
     pub target: Target,
@@ -22,10 +21,10 @@ impl<'a> Launch<'a> {
     pub fn new(
         target: Target,
         kernel: &'a Kernel,
-        code: &Code,
+        own_registers: RegisterUse,
         code_bytes: u32,
     ) -> Result<Launch<'a>, Problem> {
-        let registers = kernel.registers.max(registers_used(code)).max(kernel.entry.registers());
+        let registers = kernel.registers.max(own_registers).max(kernel.entry.registers());
         let kernarg_bytes = match kernel.hidden_arguments {
             Some(_) => {
                 hidden_arguments_offset(&target, &kernel.arguments)

@@ -17,23 +17,27 @@ use crate::{Code, Inst, Operand, Packet, Reg, SymbolPart, SymbolRef, Value};
 /// What is wrong with a function, as the end of a sentence that starts with its name.
 pub(super) type Problem = String;
 
-#[derive(Clone, Copy)]
-pub(super) enum Item<'a> {
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Item {
     /// The first labels are the blocks of the code; islands add more.
     Label(u32),
-    Inst(&'a Inst),
-    /// Two instructions that are issued together.
-    Pair(&'a [Inst; 2]),
-    /// A branch of an island.
-    Jump,
-    /// Precedes the jump over an island, where a new branch could make a hazard.
-    StoreWait,
-    Nop,
+    /// An instruction, or the first of two that are issued together.
+    Inst(Op),
     /// Fills the space up to a multiple of this many bytes.
     Padding(u32),
 }
 
-#[derive(Clone, Copy, PartialEq, Eq)]
+/// Where a line's text is to be had.
+#[derive(Clone, Copy, Debug)]
+enum Text {
+    None,
+    /// A start and a length in [`Layout::text`].
+    Printed(u32, u16),
+    /// The same in [`Layout::unprinted`].
+    Unprinted(u32, u8),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) enum Reference {
     None,
     Label(u32),
@@ -41,9 +45,9 @@ pub(super) enum Reference {
     Symbol(SymbolRef),
 }
 
-#[derive(Clone, Copy)]
-pub(super) struct Line<'a> {
-    pub item: Item<'a>,
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Line {
+    pub item: Item,
     pub reference: Reference,
     /// From the start of the function.
     pub address: u32,
@@ -52,65 +56,36 @@ pub(super) struct Line<'a> {
     size: u8,
     /// Where in those bytes the reference goes.
     field: u8,
-    /// Where its text is in [`Layout::text`], if that is kept.
-    text: (u32, u16),
+    text: Text,
 }
 
-pub(super) struct Layout<'a> {
-    pub lines: Vec<Line<'a>>,
+#[derive(Clone, Debug)]
+pub(super) struct Layout {
+    pub lines: Vec<Line>,
     /// The address of each label.
     pub labels: Vec<u32>,
     encoded: Vec<u8>,
     /// If assembly is wanted, instructions are printed while they are encoded, to check each once.
     text: Option<String>,
+    /// The instructions whose text waits for the names of labels and symbols.
+    unprinted: Vec<Inst>,
 }
 
 /// Keeps every address, and every pc-relative addend, well within 32 bits.
 const MAX_FUNCTION_BYTES: usize = 1 << 29;
 
-impl<'a> Line<'a> {
-    pub fn label(label: u32) -> Line<'a> {
+impl Line {
+    pub fn label(label: u32) -> Line {
         let (item, reference) = (Item::Label(label), Reference::None);
-        Line { item, reference, address: 0, start: 0, size: 0, field: 0, text: (0, 0) }
+        Line { item, reference, address: 0, start: 0, size: 0, field: 0, text: Text::None }
     }
 
     pub fn end(&self) -> u32 {
         self.address + u32::from(self.size)
     }
 
-    /// The instruction with its reference as layout left it. `None` for a label or padding.
-    pub fn inst(&self) -> Option<Inst> {
-        let mut inst = self.item.inst()?;
-        for operand in inst.operands_mut() {
-            match (&mut operand.value, self.reference) {
-                (Value::Label(old), Reference::Label(new)) => *old = new,
-                (Value::Symbol(old), Reference::Symbol(new)) => *old = new,
-                _ => {}
-            }
-        }
-        Some(inst)
-    }
-}
-
-impl Item<'_> {
-    /// The item's first instruction, which is given, with any that it is paired with.
-    pub fn packet(self, first: Inst) -> Packet {
-        Packet {
-            first,
-            second: if let Item::Pair([_, second]) = self { Some(*second) } else { None },
-        }
-    }
-
-    fn inst(self) -> Option<Inst> {
-        match self {
-            Item::Label(_) | Item::Padding(_) => None,
-            Item::Inst(inst) | Item::Pair([inst, _]) => Some(*inst),
-            Item::Jump => Some(Inst::new(Op::SBranch, &[Operand::label(0)])),
-            Item::StoreWait => {
-                Some(Inst::new(Op::SWaitcntVscnt, &[Reg::null(1).into(), Operand::constant(0)]))
-            }
-            Item::Nop => Some(Inst::new(Op::SNop, &[Operand::constant(0)])),
-        }
+    pub fn op(&self) -> Option<Op> {
+        if let Item::Inst(op) = self.item { Some(op) } else { None }
     }
 }
 
@@ -122,29 +97,27 @@ fn sole_number(inst: &Inst) -> Option<(Op, u64)> {
     (inst.op.is(Tag::Control) && !inst.has_modifiers()).then_some((inst.op, number))
 }
 
-impl<'a> Layout<'a> {
-    pub fn new(target: &Target, code: &'a Code, keeps_text: bool) -> Result<Layout<'a>, Problem> {
+impl Layout {
+    pub fn new(target: &Target, code: &Code, keeps_text: bool) -> Result<Layout, Problem> {
         let count = code.blocks.iter().map(|block| block.insts.len() + 1).sum();
         let mut layout = Layout {
             lines: Vec::with_capacity(count),
             labels: vec![0; code.blocks.len()],
             encoded: Vec::with_capacity(count * 8),
             text: keeps_text.then(|| String::with_capacity(count * 32)),
+            unprinted: Vec::new(),
         };
         // A quarter of the lines are waits and hints, of which there are few different ones.
         let mut by_number: FxHashMap<(Op, u64), Line> = FxHashMap::default();
         for (label, block) in code.blocks.iter().enumerate() {
             layout.lines.push(Line::label(label as u32));
             for issue in block.insts.chunk_by(|_, next| next.is_second_half()) {
-                let item = issue.try_into().map_or(Item::Inst(&issue[0]), Item::Pair);
                 let line = match sole_number(&issue[0]).map(|key| by_number.entry(key)) {
                     Some(Entry::Occupied(earlier)) => *earlier.get(),
-                    Some(Entry::Vacant(place)) => {
-                        *place.insert(layout.encode(target, item, &issue[0])?)
-                    }
-                    None => layout.encode(target, item, &issue[0])?,
+                    Some(Entry::Vacant(place)) => *place.insert(layout.encode(target, issue)?),
+                    None => layout.encode(target, issue)?,
                 };
-                layout.lines.push(Line { item, ..line });
+                layout.lines.push(line);
             }
         }
         if layout.lines.iter().map(|line| usize::from(line.size)).sum::<usize>()
@@ -154,9 +127,11 @@ impl<'a> Layout<'a> {
         }
         layout.assign_addresses();
         if !layout.branches_reach() {
-            let jump = layout.added_line(target, Item::Jump)?;
+            let jump = layout.encode(target, &[Inst::new(Op::SBranch, &[Operand::label(0)])])?;
+            // Before the jump over an island, where a new branch could make a hazard.
+            let wait = [Inst::new(Op::SWaitcntVscnt, &[Reg::null(1).into(), Operand::constant(0)])];
             let waits = target.facts().added_branches_wait;
-            let wait = waits.then(|| layout.added_line(target, Item::StoreWait)).transpose()?;
+            let wait = waits.then(|| layout.encode(target, &wait)).transpose()?;
             islands::insert(&mut layout, jump, wait);
             layout.assign_addresses();
         }
@@ -171,12 +146,12 @@ impl<'a> Layout<'a> {
     }
 
     /// Puts the code behind what loads its arguments where firmware does not preload them.
-    pub fn after_fallback(mut self, target: &Target, insts: &'a [Inst]) -> Result<Self, Problem> {
+    pub fn after_fallback(mut self, target: &Target, insts: &[Inst]) -> Result<Self, Problem> {
         if insts.is_empty() {
             return Ok(self);
         }
         let (facts, start) = (target.facts(), self.encoded.len());
-        let lines = insts.iter().map(|inst| self.encode(target, Item::Inst(inst), inst));
+        let lines = insts.chunks(1).map(|issue| self.encode(target, issue));
         let mut lines = lines.collect::<Result<Vec<_>, _>>()?;
         let (item, end) = (Item::Padding(facts.preload_entry_offset), self.encoded.len());
         let size = (facts.preload_entry_offset as usize).checked_sub(end - start);
@@ -194,10 +169,29 @@ impl<'a> Layout<'a> {
         self.lines.last().map_or(0, Line::end)
     }
 
-    /// The text of a line, if it was kept and names no label or symbol.
+    pub fn keeps_text(&self) -> bool {
+        self.text.is_some()
+    }
+
+    /// The text of a line, if it names no label or symbol.
     pub fn text_of(&self, line: &Line) -> Option<&str> {
-        let text = self.text.as_ref().filter(|_| line.reference == Reference::None)?;
-        text[line.text.0 as usize..].get(..line.text.1.into()).filter(|text| !text.is_empty())
+        let Text::Printed(start, length) = line.text else { return None };
+        self.text.as_ref()?[start as usize..].get(..length.into())
+    }
+
+    /// The instructions of any other line, with its reference as layout left it.
+    pub fn packet_of(&self, line: &Line) -> Option<Packet> {
+        let Text::Unprinted(start, count) = line.text else { return None };
+        let insts = &self.unprinted[start as usize..][..count.into()];
+        let mut first = insts[0];
+        for operand in first.operands_mut() {
+            match (&mut operand.value, line.reference) {
+                (Value::Label(old), Reference::Label(new)) => *old = new,
+                (Value::Symbol(old), Reference::Symbol(new)) => *old = new,
+                _ => {}
+            }
+        }
+        Some(Packet { first, second: insts.get(1).copied() })
     }
 
     /// Appends the code to `text`, and reports the offset in `text` of each literal that names a
@@ -214,19 +208,15 @@ impl<'a> Layout<'a> {
         }
     }
 
-    fn encode(
-        &mut self,
-        target: &Target,
-        item: Item<'a>,
-        inst: &Inst,
-    ) -> Result<Line<'a>, Problem> {
-        let second = if let Item::Pair([_, second]) = item { Some(second) } else { None };
-        let mut text = (0, 0);
+    /// `issue` is an instruction or a pair.
+    fn encode(&mut self, target: &Target, issue: &[Inst]) -> Result<Line, Problem> {
+        let (inst, second) = (&issue[0], issue.get(1));
+        let mut text = Text::None;
         let encoded = match (&mut self.text, second) {
             (Some(all), _) if inst.marker().is_none() && all.len() < u32::MAX as usize => {
                 let start = all.len();
                 let encoded = print_and_encode(target, (inst, second), all);
-                text = (start as u32, (all.len() - start) as u16);
+                text = Text::Printed(start as u32, (all.len() - start) as u16);
                 encoded
             }
             (_, Some(second)) => encode_pair(target, inst, second),
@@ -239,14 +229,14 @@ impl<'a> Layout<'a> {
             Some((field, Value::Symbol(symbol))) => (field, Reference::Symbol(symbol)),
             _ => (0, Reference::None),
         };
+        if self.keeps_text() && (reference != Reference::None || matches!(text, Text::None)) {
+            text = Text::Unprinted(self.unprinted.len() as u32, issue.len() as u8);
+            self.unprinted.extend_from_slice(issue);
+        }
         let (start, bytes) = (self.encoded.len(), encoded.bytes());
         self.encoded.extend_from_slice(bytes);
         let (start, size) = (start as u32, bytes.len() as u8);
-        Ok(Line { item, reference, address: 0, start, size, field, text })
-    }
-
-    fn added_line(&mut self, target: &Target, item: Item<'a>) -> Result<Line<'a>, Problem> {
-        self.encode(target, item, &item.inst().expect("labels are not encoded"))
+        Ok(Line { item: Item::Inst(inst.op), reference, address: 0, start, size, field, text })
     }
 
     fn assign_addresses(&mut self) {
@@ -281,7 +271,7 @@ impl<'a> Layout<'a> {
         {
             return Ok(());
         }
-        let nop = self.added_line(target, Item::Nop)?;
+        let nop = self.encode(target, &[Inst::new(Op::SNop, &[Operand::constant(0)])])?;
         let mut label_to_end = vec![None; self.labels.len()];
         let (mut reversed, mut to_end) = (Vec::with_capacity(self.lines.len()), 0);
         for &line in self.lines.iter().rev() {
@@ -307,7 +297,7 @@ impl<'a> Layout<'a> {
     fn anchor_relative_symbols(&mut self) -> Result<(), Problem> {
         let mut pc = None;
         for line in &mut self.lines {
-            if matches!(line.item, Item::Inst(inst) if inst.op == Op::SGetpcB64) {
+            if line.op() == Some(Op::SGetpcB64) {
                 pc = Some(line.end());
             } else if let Reference::Symbol(symbol) = &mut line.reference
                 && !matches!(symbol.part, SymbolPart::Abs32Lo | SymbolPart::Abs32Hi)

@@ -57,17 +57,17 @@ type Result<T> = std::result::Result<T, Error>;
 impl Module {
     /// Text that `llvm-mc` assembles to the code, descriptors and metadata of [`Module::relocatable`].
     pub fn assembly(&self) -> Result<String> {
-        assembly::write(&Plan::new(self, true)?)
+        assembly::write(&Plan::new(self)?)
     }
 
     /// An ELF object for a linker.
     pub fn relocatable(&self) -> Result<Vec<u8>> {
-        Ok(image::of(&Plan::new(self, false)?).relocatable())
+        Ok(image::of(&Plan::new(self)?).relocatable())
     }
 
     /// An ELF object that the runtime can load.
     pub fn code_object(&self) -> Result<Vec<u8>> {
-        let object = image::of(&Plan::new(self, false)?);
+        let object = image::of(&Plan::new(self)?);
         let is_missing =
             |index: usize| matches!(self.symbols[index].definition, Definition::ExternalFunction);
         if let Some((_, found)) = object.relocations().find(|(_, found)| is_missing(found.symbol)) {

@@ -2,7 +2,8 @@
 
 use gfxc_targets::{RegisterUse, Target};
 
-use super::EntryState;
+use super::layout::{Layout, Problem};
+use super::{EntryState, registers_used};
 use crate::{Code, Inst};
 
 /// The contents of one object.
@@ -45,15 +46,31 @@ pub enum Definition {
     ExternalData,
 }
 
-/// A pc-relative [`SymbolRef`](crate::SymbolRef) in `code` is relative to the result of the last
-/// `s_getpc_b64` before it, and its addend is just the offset from the symbol. The writers add the
-/// distance between the two instructions, so waits may come between them.
+/// A function is encoded as soon as it is made, so that the next can reuse the memory of its code.
 #[derive(Clone, Debug)]
 pub struct Function {
     /// The module's processor, in this function's modes.
     pub target: Target,
-    pub code: Code,
     pub kernel: Option<Box<Kernel>>,
+    /// A problem is reported when the module is written, with the function's name.
+    pub(super) layout: Result<Layout, Problem>,
+    /// Those of a kernel's own code.
+    pub(super) registers: RegisterUse,
+}
+
+impl Function {
+    /// Only with `keeps_text` can it be written as assembly.
+    ///
+    /// A pc-relative [`SymbolRef`](crate::SymbolRef) in `code` is relative to the result of the last
+    /// `s_getpc_b64` before it, and its addend is just the offset from the symbol. Layout adds the
+    /// distance between the two instructions, so waits may come between them.
+    pub fn new(target: Target, code: &Code, kernel: Option<Kernel>, keeps_text: bool) -> Function {
+        let fallback = kernel.as_ref().map_or(&[][..], |it| &it.preload_fallback);
+        let layout = Layout::new(&target, code, keeps_text)
+            .and_then(|layout| layout.after_fallback(&target, fallback));
+        let registers = kernel.as_ref().map(|_| registers_used(code)).unwrap_or_default();
+        Function { target, kernel: kernel.map(Box::new), layout, registers }
+    }
 }
 
 #[derive(Clone, Debug, Default)]

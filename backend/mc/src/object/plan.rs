@@ -27,13 +27,12 @@ pub(super) struct PlannedFunction<'a> {
     pub index: usize,
     pub symbol: &'a Symbol,
     pub target: &'a Target,
-    pub layout: Layout<'a>,
+    pub layout: &'a Layout,
     pub launch: Option<Launch<'a>>,
 }
 
 impl<'a> Plan<'a> {
-    /// With `keeps_text`, instructions are printed too.
-    pub fn new(module: &'a Module, keeps_text: bool) -> Result<Plan<'a>> {
+    pub fn new(module: &'a Module) -> Result<Plan<'a>> {
         let symbols = &module.symbols[..];
         let (target, version) = (merged_target(module)?, version(module)?);
         check_names(symbols)?;
@@ -41,14 +40,11 @@ impl<'a> Plan<'a> {
         let mut functions = Vec::new();
         for (index, symbol) in symbols.iter().enumerate() {
             let Definition::Function(function) = &symbol.definition else { continue };
-            let fallback = function.kernel.as_ref().map_or(&[][..], |it| &it.preload_fallback);
-            let layout = Layout::new(&function.target, &function.code, keeps_text)
-                .and_then(|layout| layout.after_fallback(&function.target, fallback))
-                .map_err(|problem| symbol.error(problem))?;
+            let layout = function.layout.as_ref().map_err(|problem| symbol.error(problem))?;
             let launch = function.kernel.as_deref().map(|kernel| {
                 // The descriptor reserves registers for the object's xnack setting.
                 let own = with_settings(function.target, &target).unwrap_or(function.target);
-                Launch::new(own, kernel, &function.code, layout.size())
+                Launch::new(own, kernel, function.registers, layout.size())
             });
             let launch = launch.transpose().map_err(|problem| symbol.error(problem))?;
             let target = &function.target;

@@ -4,6 +4,7 @@ use gfxc_targets::Workgroup;
 use gfxc_targets::isa::Tag;
 
 use super::kernel::Launch;
+use super::layout::Line;
 use super::plan::{Plan, PlannedFunction};
 use super::{Module, Result};
 
@@ -23,7 +24,7 @@ const UNITS: [(&str, Tag); 6] = [
 impl Module {
     /// The name and figures of each kernel.
     pub fn statistics(&self) -> Result<Vec<(String, Figures)>> {
-        let plan = Plan::new(self, false)?;
+        let plan = Plan::new(self)?;
         Ok(plan
             .kernels()
             .map(|(function, launch)| (function.symbol.name.clone(), figures(function, launch)))
@@ -34,14 +35,8 @@ impl Module {
 fn figures(function: &PlannedFunction, launch: &Launch) -> Figures {
     let Launch { target, kernel, registers, .. } = launch;
     let mut counts = [0; UNITS.len() + 1];
-    for inst in function
-        .layout
-        .lines
-        .iter()
-        .filter_map(|line| line.inst())
-        .filter(|it| !it.op.is(Tag::Marker))
-    {
-        counts[UNITS.iter().position(|unit| inst.op.is(unit.1)).unwrap_or(UNITS.len())] += 1;
+    for op in function.layout.lines.iter().filter_map(Line::op).filter(|op| !op.is(Tag::Marker)) {
+        counts[UNITS.iter().position(|unit| op.is(unit.1)).unwrap_or(UNITS.len())] += 1;
     }
     let workgroup = Workgroup { size: kernel.max_workgroup_size, lds_bytes: kernel.lds_bytes };
     let mut figures = vec![

@@ -148,8 +148,7 @@ impl Test {
         kernel.hidden_arguments = Some(vec!["hidden_dynamic_lds_size"]);
         (kernel.lds_bytes, kernel.scratch_bytes) = (self.lds, self.scratch);
         kernel.registers.sgprs = 64;
-        let function =
-            Function { target: self.target, code: self.code(), kernel: Some(Box::new(kernel)) };
+        let function = Function::new(self.target, &self.code(), Some(kernel), false);
         let mut module = Module::new(self.target);
         module.symbols.push(Symbol::new("k", Definition::Function(function)));
         let mut bytes = module.code_object().unwrap_or_else(|error| panic!("{}", error.message));
