@@ -4,7 +4,6 @@ use std::fs::{self, File};
 use std::io::{self, ErrorKind, Read, Write};
 use std::path::{Path, PathBuf};
 
-use crate::allocator;
 use crate::failure::Failure;
 
 /// The name of standard input or output.
@@ -35,9 +34,7 @@ pub fn read(path: &Path) -> Result<Vec<u8>, Failure> {
         io::stdin().take(limit).read_to_end(&mut bytes)
     } else {
         File::open(path).and_then(|file| {
-            let size = file.metadata()?.len().min(limit) as usize;
-            allocator::expect_input_of(size);
-            bytes.reserve(size + 1);
+            bytes.reserve(file.metadata()?.len().min(limit) as usize + 1);
             file.take(limit).read_to_end(&mut bytes)
         })
     };

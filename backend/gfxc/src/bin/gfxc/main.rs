@@ -1,6 +1,5 @@
 //! The `gfxc` command.
 
-mod allocator;
 mod arguments;
 mod assembly;
 mod check;
@@ -19,8 +18,12 @@ use arguments::{Command, Compile};
 use failure::Failure;
 use gfxc::Emit;
 
+/// It asks the system for memory in large pages, which spares a short run most of its page faults.
+#[cfg(feature = "mimalloc")]
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 fn main() -> ExitCode {
-    allocator::expect_input_of(0);
     let outcome = match arguments::parse(std::env::args_os()) {
         Command::Compile(arguments) => compile(&arguments),
         Command::Asm(arguments) => assembly::asm(&arguments),
