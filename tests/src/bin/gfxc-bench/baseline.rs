@@ -45,12 +45,24 @@ impl<'a> Baselines<'a> {
         kept: Option<&'a Path>,
         runs: u32,
     ) -> Result<Self, Problem> {
-        let (llc_start_up, opt_start_up) = Default::default();
-        let mut all = Baselines { llvm, folder, kept, runs, llc_start_up, opt_start_up };
-        all.llc_start_up = all.cost_of_text("")?;
-        let opt = all.opt(&write(folder, "made.ll", "")?, (PROCESSOR, ""), "default<O2>");
-        all.opt_start_up = measure(&opt, START_UP_RUNS)?;
+        let mut all = Baselines {
+            llvm,
+            folder,
+            kept,
+            runs,
+            llc_start_up: Cost::NONE,
+            opt_start_up: Cost::NONE,
+        };
+        all.time_start_up(START_UP_RUNS)?;
         Ok(all)
+    }
+
+    pub fn time_start_up(&mut self, runs: u32) -> Result<(), Problem> {
+        let (empty, target) = (write(self.folder, "made.ll", "")?, (PROCESSOR, ""));
+        let (llc, opt) = (self.llc(&empty, target, "-O2"), self.opt(&empty, target, "default<O2>"));
+        self.llc_start_up = self.llc_start_up.least(measure(&llc, runs)?);
+        self.opt_start_up = self.opt_start_up.least(measure(&opt, runs)?);
+        Ok(())
     }
 
     pub fn cost_of_text(&self, ir: &str) -> Result<Cost, Problem> {

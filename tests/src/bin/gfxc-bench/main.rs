@@ -17,7 +17,7 @@ use std::{env, fs};
 use clap::Parser;
 use gfxc_tests::{Input, Llvm, Problem, Selection, memory_folder};
 
-use crate::baseline::{Baseline, Baselines};
+use crate::baseline::Baselines;
 use crate::process::Cost;
 use crate::report::{Comparison, Report};
 
@@ -52,7 +52,8 @@ struct Arguments {
 const EMPTY_KERNEL: &str = "define amdgpu_kernel void @empty() {\n  ret void\n}\n";
 /// The processor for inputs that the benchmark makes itself.
 const PROCESSOR: &str = "gfx1100";
-/// Start-up is short and noisy, and is subtracted from everything, so it gets more runs.
+/// Start-up is short and noisy, and is subtracted from everything. So it gets more runs, and one
+/// more for each file, in case the machine was slow at first.
 const START_UP_RUNS: u32 = 20;
 
 fn main() -> ExitCode {
@@ -84,10 +85,15 @@ impl Gfxc<'_> {
         process::measure(&self.command(&file, PROCESSOR, "asm"), runs)
     }
 
+    fn time_start_up(&mut self, runs: u32) -> Result<(), Problem> {
+        self.start_up = self.start_up.least(self.cost_of_text("", runs)?);
+        Ok(())
+    }
+
     fn compare(
         &self,
         input: &Input,
-        theirs: &Baseline,
+        baselines: &Baselines,
         quick: bool,
     ) -> Result<Comparison, Problem> {
         let command = |emit| {
@@ -96,7 +102,10 @@ impl Gfxc<'_> {
             command.args(baseline::is_triton(input).then_some("--fp-contract=fast"));
             command
         };
-        let cost = process::measure(&command("asm"), self.runs)?;
+        // Our runs are short, so they go on both sides of LLVM's to see the same machine.
+        let early = process::measure(&command("asm"), (self.runs / 2).max(1))?;
+        let theirs = baselines.of(input)?;
+        let cost = early.least(process::measure(&command("asm"), self.runs.div_ceil(2))?);
         let text = String::from_utf8_lossy(&read(&self.folder.join("asm"))?).into_owned();
         let mut executed = None;
         if !quick && let Some(launch) = executed::Run::of(input) {
@@ -133,9 +142,9 @@ fn benchmark(arguments: &Arguments) -> Result<ExitCode, Problem> {
     let (folder, runs) = (folder.path(), arguments.runs);
     let beside_this = || env::current_exe().unwrap_or_default().with_file_name("gfxc");
     let program = arguments.gfxc.clone().unwrap_or_else(beside_this);
-    let mut gfxc = Gfxc { program, folder, runs, start_up: Cost::default() };
-    gfxc.start_up = gfxc.cost_of_text("", START_UP_RUNS)?;
-    let baselines = Baselines::new(llvm, folder, arguments.keep.as_deref(), runs)?;
+    let mut gfxc = Gfxc { program, folder, runs, start_up: Cost::NONE };
+    gfxc.time_start_up(START_UP_RUNS)?;
+    let mut baselines = Baselines::new(llvm, folder, arguments.keep.as_deref(), runs)?;
     let empty =
         [gfxc.cost_of_text(EMPTY_KERNEL, START_UP_RUNS)?, baselines.cost_of_text(EMPTY_KERNEL)?];
     report::print_whole_processes([gfxc.start_up, baselines.llc_start_up], empty);
@@ -149,10 +158,9 @@ fn benchmark(arguments: &Arguments) -> Result<ExitCode, Problem> {
             if producer == "tinygrad" && input.features.is_empty() {
                 input.features = "+cumode".into();
             }
-            match baselines
-                .of(input)
-                .and_then(|theirs| gfxc.compare(input, &theirs, arguments.quick))
-            {
+            gfxc.time_start_up(1)?;
+            baselines.time_start_up(1)?;
+            match gfxc.compare(input, &baselines, arguments.quick) {
                 Ok(comparison) => report.files.push(comparison),
                 Err(problem) => {
                     eprintln!("{}: {problem}", name_of(input));

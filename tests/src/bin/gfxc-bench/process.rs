@@ -22,6 +22,19 @@ pub struct Cost {
     pub kibibytes: u64,
 }
 
+impl Cost {
+    /// Of no runs.
+    pub const NONE: Cost = Cost { seconds: f64::INFINITY, kibibytes: 0 };
+
+    /// The cost of both sets of runs together.
+    pub fn least(self, other: Cost) -> Cost {
+        Cost {
+            seconds: self.seconds.min(other.seconds),
+            kibibytes: self.kibibytes.max(other.kibibytes),
+        }
+    }
+}
+
 pub fn measure(command: &Command, runs: u32) -> Result<Cost, Problem> {
     let mut copy = Command::new(env::current_exe().map_err(|error| error.to_string())?);
     copy.env(RUNS, runs.to_string()).arg(command.get_program()).args(command.get_args());
