@@ -5,6 +5,7 @@ use gfxc_mc::Code;
 use gfxc_mc::object::{self, EntryState, Kernel, registers_used};
 use gfxc_sync::FunctionKind;
 use gfxc_targets::isa::Op;
+use gfxc_targets::select::Intrinsic;
 use gfxc_targets::{EntryValue, RegisterUse, Target};
 
 use crate::allocate::OutOfRegisters;
@@ -28,6 +29,8 @@ use crate::{
 pub struct Surroundings<'a> {
     pub module: &'a Module,
     pub symbols: &'a SymbolTable,
+    /// By the module's symbols.
+    pub intrinsics: &'a [Option<Intrinsic>],
     pub lds: &'a LdsLayout,
     pub usages: &'a Usages,
     /// The registers of all the functions that are not kernels, once those are compiled.

@@ -2,8 +2,9 @@
 
 use std::cmp::Reverse;
 
-use gfxc_ir::{Error, Module, Result};
+use gfxc_ir::{Error, Module, Result, Symbol};
 use gfxc_mc::object::{self, Definition};
+use gfxc_targets::select::Intrinsic;
 use gfxc_targets::{RegisterUse, Target};
 
 use crate::call_graph::{CallGraph, Usages, is_emitted};
@@ -14,6 +15,9 @@ use crate::{Options, lds, parallel};
 
 pub fn compile(module: &Module, target: &Target, options: &Options) -> Result<object::Module> {
     let (symbols, data) = SymbolTable::of(module)?;
+    let names = (0..module.symbols.count()).map(|index| &module.symbols[Symbol::new(index)]);
+    let intrinsics: Vec<_> =
+        names.map(|name| name.starts_with("llvm.").then(|| Intrinsic::called(name))?).collect();
     let calls = CallGraph::of(module);
     let properties = properties(module, &calls, target, options)?;
     let layouts = lds::lay_out(module, &calls, target)?;
@@ -33,6 +37,7 @@ pub fn compile(module: &Module, target: &Target, options: &Options) -> Result<ob
             let surroundings = Surroundings {
                 module,
                 symbols: &symbols,
+                intrinsics: &intrinsics,
                 lds,
                 usages: &usages,
                 callable_registers,

@@ -52,7 +52,7 @@ impl Lowerer<'_> {
             Callee::Asm(index) => return self.inline_assembly(id, index),
         };
         let name = &self.module.symbols[symbol];
-        let intrinsic = (self.intrinsics.entry(symbol).or_insert_with(|| Intrinsic::called(name)))
+        let intrinsic = self.intrinsics[symbol.index()]
             .ok_or_else(|| self.error(format!("unknown or unsupported intrinsic `{name}`")))?;
         let target = &self.properties.target;
         if !intrinsic.is_allowed(target) {

@@ -88,7 +88,7 @@ struct Lowerer<'a> {
     /// By phi and predecessor.
     incoming: FxHashMap<(InstId, Block), gfxc_ir::Value>,
     /// By the name in a call.
-    intrinsics: FxHashMap<gfxc_ir::Symbol, Option<gfxc_targets::select::Intrinsic>>,
+    intrinsics: &'a [Option<gfxc_targets::select::Intrinsic>],
     arguments: Vec<Argument>,
     reads_hidden_arguments: bool,
     scratch_bytes: u32,
@@ -121,7 +121,7 @@ pub fn lower(
         use_counts: vec![0; function.insts.len()],
         is_read_only: ranges::read_only_pointers(function),
         incoming: FxHashMap::default(),
-        intrinsics: FxHashMap::default(),
+        intrinsics: surroundings.intrinsics,
         arguments: Vec::new(),
         reads_hidden_arguments: false,
         scratch_bytes: 0,

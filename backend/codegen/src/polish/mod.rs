@@ -26,16 +26,16 @@ pub fn before_waits(target: &Target, code: &mut Code) {
 /// Adds the hints that tell the hardware what belongs together and what must wait. Nothing may be
 /// inserted afterwards, since they count instructions.
 pub fn add_hints(target: &Target, code: &mut Code) {
-    let mut hints = Vec::new();
+    let (mut hints, mut spare) = (Vec::new(), Vec::new());
     let mut delays = target.has(Op::SDelayAlu).then(delays::Tracker::new);
     for block in &mut code.blocks {
         if target.has(Op::SClause) {
             clauses::find(target, &block.insts, &mut hints);
-            insert(&mut block.insts, &mut hints);
+            insert(&mut block.insts, &mut hints, &mut spare);
         }
         if let Some(delays) = &mut delays {
             delays.find(target, &block.insts, &mut hints);
-            insert(&mut block.insts, &mut hints);
+            insert(&mut block.insts, &mut hints, &mut spare);
         }
     }
 }
@@ -47,15 +47,20 @@ struct Hint {
     number: u32,
 }
 
-/// Empties `hints`, which are in order, into `insts`.
-fn insert(insts: &mut Vec<Inst>, hints: &mut Vec<Hint>) {
-    let Some(&filler) = insts.first().filter(|_| !hints.is_empty()) else { return };
-    let mut end = insts.len();
-    insts.reserve_exact(hints.len());
-    insts.resize(end + hints.len(), filler);
-    while let Some(Hint { position, op, number }) = hints.pop() {
-        insts.copy_within(position..end, position + hints.len() + 1);
-        insts[position + hints.len()] = Inst::new(op, &[gfxc_mc::Operand::constant(number.into())]);
-        end = position;
+/// Empties `hints`, which are in order, into `insts`. `spare` is memory to work in.
+fn insert(insts: &mut Vec<Inst>, hints: &mut Vec<Hint>, spare: &mut Vec<Inst>) {
+    if hints.is_empty() {
+        return;
     }
+    if spare.capacity() < insts.len() + hints.len() {
+        *spare = Vec::with_capacity(insts.len() + hints.len());
+    }
+    spare.clear();
+    let mut copied = 0;
+    for Hint { position, op, number } in hints.drain(..) {
+        spare.extend_from_slice(&insts[std::mem::replace(&mut copied, position)..position]);
+        spare.push(Inst::new(op, &[gfxc_mc::Operand::constant(number.into())]));
+    }
+    spare.extend_from_slice(&insts[copied..]);
+    std::mem::swap(insts, spare);
 }

@@ -23,7 +23,11 @@ fn ints<'a>(values: &[u32]) -> Option<Node<'a>> {
 
 fn map<'a, const N: usize>(entries: [(&'static str, Option<Node<'a>>); N]) -> Node<'a> {
     debug_assert!(entries.is_sorted_by_key(|entry| entry.0));
-    Node::Map(entries.into_iter().filter_map(|(key, value)| Some((key.into(), value?))).collect())
+    let mut present = Vec::with_capacity(N);
+    for (key, value) in entries {
+        present.extend(value.map(|value| (key.into(), value)));
+    }
+    Node::Map(present)
 }
 
 pub(super) fn describe<'a>(plan: &Plan<'a>) -> Node<'a> {

@@ -6,19 +6,18 @@ use std::sync::LazyLock;
 #[derive(Clone, Copy)]
 pub struct Routine {
     pub name: &'static str,
-    parameters: &'static str,
-    body: &'static str,
+    /// The rest of the file, from its parameters on.
+    rest: &'static str,
 }
 
 /// Each reads `@name @other.name(%a, %b) { ... }`, with both ends at the start of a line.
 static ROUTINES: LazyLock<Vec<Routine>> = LazyLock::new(|| {
-    let parts = |text: &'static str| {
-        let (names, rest) = text.split_once('(')?;
-        let (parameters, rest) = rest.split_once(") {")?;
-        let body = rest.split_once("\n}")?.0;
-        Some(names.split(" @").map(move |name| Routine { name, parameters, body }))
+    const FILE: &str = include_str!("routines.ll");
+    let parts = |start: usize| {
+        let (names, rest) = FILE[start + 2..].split_once('(')?;
+        Some(names.split('@').map(move |name| Routine { name: name.trim_end(), rest }))
     };
-    include_str!("routines.ll").split("\n@").skip(1).filter_map(parts).flatten().collect()
+    memchr::memmem::find_iter(FILE.as_bytes(), "\n@").filter_map(parts).flatten().collect()
 });
 
 /// The call of a routine for one lane.
@@ -63,11 +62,12 @@ impl Routine {
     /// A definition of `@self`. `None` if the use does not suit the routine.
     pub fn text(self, module: &Module, usage: &Use) -> Option<String> {
         let show = |ty| module.types.display_whole(ty);
-        let names: Vec<_> = self.parameters.split(',').collect();
+        let (names, rest) = self.rest.split_once(") {")?;
+        let names: Vec<_> = names.split(',').collect();
         let parameters =
             usage.arguments.iter().zip(&names).map(|(it, name)| format!("{} {name}", show(it.0)));
         let (result, parameters) = (show(usage.result), parameters.collect::<Vec<_>>().join(", "));
-        let mut pieces = self.body.split('$');
+        let mut pieces = rest.split_once("\n}")?.0.split('$');
         let mut text = format!(
             "define internal {result} @self({parameters}) alwaysinline {{{}",
             pieces.next()?
