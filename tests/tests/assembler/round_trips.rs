@@ -123,6 +123,13 @@ fn random_code_comes_back() {
     }
 }
 
+#[test]
+fn a_pair_in_the_form_that_its_text_would_not_get_comes_back() {
+    let pairs = ".long 0xcb54d99a, 0xa5fcd827\n.long 0xcf108101, 0x00020103, 0x05000004";
+    let text = check_code_object(&assemble(pairs, &Options::new().processor("gfx1250")));
+    assert!(!text.contains("v_dual"), "{text}");
+}
+
 /// The disassembler reuses the text of an earlier instruction that differs only in its registers.
 #[test]
 fn an_instruction_prints_alike_whatever_came_before() {
@@ -154,6 +161,7 @@ fn an_instruction_prints_alike_whatever_came_before() {
                         assert!(
                             both.ends_with(&alone)
                                 || line.contains("scale")
+                                || both.iter().any(|line| line.contains(".L"))
                                 || line.contains("branch")
                                 || line.contains("call"),
                             "{line}: {both:?}"

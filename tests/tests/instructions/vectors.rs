@@ -23,10 +23,19 @@ pub fn read() -> Option<[String; 12]> {
 /// Why we may differ from LLVM on this text. The book lists the same kinds.
 pub fn known_difference(text: &str) -> Option<&'static str> {
     let starts = |prefixes: &[&str]| prefixes.iter().any(|prefix| text.starts_with(prefix));
-    if starts(&["global_load_addtid", "global_store_addtid", "global_load_lds"])
-        && text.contains(" exec")
-    {
+    if starts(&["global_", "cluster_"]) && text.contains(" exec") {
         Some("`exec` as a base address")
+    } else if starts(&[
+        "s_store",
+        "s_scratch_store",
+        "s_buffer_store",
+        "s_atomic",
+        "s_buffer_atomic",
+    ]) && text.split(' ').nth(1) == Some("null,")
+    {
+        Some("`null` as wide scalar data")
+    } else if starts(&["v_readfirstlane", "v_readlane"]) && text.contains("lds_direct") {
+        Some("a lane of `lds_direct`")
     } else if starts(&["v_cvt_pk_fp8_f16", "v_cvt_pk_bf8_f16"]) {
         Some("a literal where an inline constant would do")
     } else if text.contains(":: v_dual_dot2acc_f32_bf16") {

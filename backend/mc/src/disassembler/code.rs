@@ -7,7 +7,7 @@ use std::collections::BinaryHeap;
 use std::fmt::Write;
 
 use gfxc_targets::Target;
-use gfxc_targets::isa::Role;
+use gfxc_targets::isa::{Layout, Role};
 
 use super::names::Label;
 use super::output::Output;
@@ -16,7 +16,10 @@ use super::{Cursor, Printer, define};
 use crate::Checked;
 use crate::decode::decode_checked;
 use crate::object::{KernelEntry, Linkage, Object, Relocation, RelocationKind, branch_target};
-use crate::{Names, Numbered, Operand, Packet, SymbolPart, SymbolRef, encode_packet, print_packet};
+use crate::{
+    Names, Numbered, Operand, Packet, SymbolPart, SymbolRef, encode_packet, pair, parse,
+    print_packet,
+};
 
 const WORD: usize = 4;
 
@@ -212,7 +215,14 @@ impl Printer<'_> {
         let Some(to) = branch_target(packet, end).filter(|to| is_reachable(to) && !is_faulty(*to))
         else {
             fit.print(target, packet, &Numbered, &mut held.text);
-            return Some(());
+            // A pair's text does not say which of its forms is meant.
+            let is_first_half =
+                |layout: &&Layout| pair::FORMS.iter().any(|it| it[0] == layout.form);
+            let is_doubtful = packet.second.is_some()
+                && fit.first.opcode.layouts().filter(is_first_half).count() > 1;
+            let is_read_back =
+                || parse(target, &held.text).is_ok_and(|it| it.first.form == packet.first.form);
+            return (!is_doubtful || is_read_back()).then_some(());
         };
         let symbol = self.symbols_at(section, to).next();
         let symbol = symbol.filter(|&index| self.object.symbols[index].linkage == Linkage::Local);
