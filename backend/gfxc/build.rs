@@ -1,4 +1,4 @@
-//! Links the command at a fixed address on Linux. Relocating its tables would take a fifth of the
+//! Links the command at a fixed address on Linux. Relocating its tables would take an eighth of the
 //! time of a small compilation.
 
 fn main() {

@@ -44,7 +44,7 @@ impl Fit {
         let (word, literal) = match &self.second {
             None if fills_idle_sources => (idle::filled_word(target, x), x.literal),
             None => (x.word(), x.literal),
-            Some(y) => (x.word() | y.word(), x.literal.or(y.literal)),
+            Some(y) => x.paired_with(y),
         };
         encoded.set(x, word, literal);
     }

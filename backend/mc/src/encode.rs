@@ -61,7 +61,8 @@ impl Encoded {
     }
 
     pub(crate) fn of_pair(x: &Filled, y: &Filled) -> Encoded {
-        Encoded::new(x, x.word() | y.word(), x.literal.or(y.literal))
+        let (word, literal) = x.paired_with(y);
+        Encoded::new(x, word, literal)
     }
 
     #[inline]

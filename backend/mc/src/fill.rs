@@ -56,6 +56,12 @@ impl Filled {
     pub fn word(&self) -> u128 {
         self.layout.value | self.layout.format.pack(&self.fields)
     }
+
+    /// The word and the literal of a pair.
+    #[inline]
+    pub fn paired_with(&self, second: &Filled) -> (u128, Option<Literal>) {
+        (self.word() | second.word(), self.literal.or(second.literal))
+    }
 }
 
 pub(crate) fn fill(

@@ -29,12 +29,13 @@ impl<'a> Mnemonic<'a> {
         processor: Processor,
         mut take: impl FnMut(&'static Opcode, &'static Layout) -> Option<T>,
     ) -> Option<T> {
-        // No mnemonic ends as the commonest suffixes do, which spares a search.
+        // A word with one of the commonest suffixes is hardly ever a whole mnemonic, so that is tried last.
         let common = [Form::E32, Form::E64]
             .iter()
             .find_map(|form| self.word.strip_suffix(form.name().as_bytes())?.strip_suffix(b"_"));
-        let mut end = common.unwrap_or(self.word).len();
-        for _ in 0..=Self::SUFFIX_WORDS {
+        let shorter = |&end: &usize| self.word[..end].iter().rposition(|&byte| byte == b'_');
+        let ends = std::iter::successors(Some(common.unwrap_or(self.word).len()), shorter);
+        for end in ends.take(Self::SUFFIX_WORDS + 1).chain(common.map(|_| self.word.len())) {
             let (stem, suffix) = self.word.split_at(end);
             for opcode in processor.instruction_set().named(stem) {
                 for layout in opcode
@@ -46,7 +47,6 @@ impl<'a> Mnemonic<'a> {
                     }
                 }
             }
-            end = stem.iter().rposition(|&byte| byte == b'_')?;
         }
         None
     }
