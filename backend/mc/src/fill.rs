@@ -57,6 +57,13 @@ impl Filled {
         self.layout.value | self.layout.format.pack(&self.fields)
     }
 
+    /// The scalar registers that it may take over the constant bus, if no two are the same.
+    #[inline]
+    pub fn most_scalars(&self) -> u32 {
+        let implied = self.opcode.op.info().reads.0 & IMPLIED_SCALARS.0;
+        self.scalars + if implied == 0 { 0 } else { implied.count_ones() }
+    }
+
     /// The word and the literal of a pair.
     #[inline]
     pub fn paired_with(&self, second: &Filled) -> (u128, Option<Literal>) {
@@ -110,11 +117,7 @@ pub(crate) fn fill_in(target: &Target, inst: &Inst, filled: &mut Filled) -> Resu
         let limit = if opcode.one_scalar { 1 } else { target.facts().constant_bus_limit };
         let literals = u32::from(filled.literal.is_some());
         // Most instructions have too few scalar operands to need counting.
-        let implied = match about.reads.intersects(IMPLIED_SCALARS) {
-            true => (about.reads.0 & IMPLIED_SCALARS.0).count_ones(),
-            false => 0,
-        };
-        if filled.scalars + implied + literals > limit
+        if filled.most_scalars() + literals > limit
             && count_distinct(scalar_sources(inst)) + literals > limit
         {
             // The last scalar source is the one too many.

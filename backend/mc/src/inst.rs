@@ -1,5 +1,7 @@
 //! One machine instruction, and a function made of them.
 
+use std::hash::{Hash, Hasher};
+
 use gfxc_targets::Target;
 use gfxc_targets::isa::{
     Files, Flow, Form, Layout, MAX_MODIFIERS, MAX_OPERANDS, Modifier, ModifierSlot, Op,
@@ -10,7 +12,7 @@ use smallvec::{IntoIter, SmallVec};
 use crate::{Operand, Reg, Value};
 
 /// A modifier and its value, packed into one word. Zero is an empty place.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, Default, PartialEq, Eq)]
 struct Setting(i32);
 
 impl Setting {
@@ -39,7 +41,7 @@ impl Setting {
 const _: () = assert!(Modifier::ALL.len() < 1 << Setting::KEY_BITS);
 
 /// An operation with its operands and modifiers.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Inst {
     pub op: Op,
     /// Set by [`choose_form`](crate::choose_form). With `None`, encoding and printing choose.
@@ -190,7 +192,7 @@ impl Inst {
     /// The block that it may branch to.
     #[inline]
     pub fn target(&self) -> Option<u32> {
-        self.operand(Role::Target)?.as_label()
+        self.operands().iter().find_map(Operand::as_label)
     }
 
     /// Calls `visit` with each register that it uses, named or not, and with whether it reads and
@@ -243,6 +245,22 @@ impl Inst {
 
 /// The value of `dst_unused` that keeps the rest of the result register.
 const PRESERVE_UNUSED: i32 = 2;
+
+/// Leaves out the flags, which seldom tell two instructions apart.
+impl Hash for Inst {
+    #[inline]
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        state.write_u32(self.op as u32);
+        for operand in self.operands() {
+            match operand.value {
+                Value::Reg(reg) => state.write_u32(u32::from(reg.index) << 8 | reg.file as u32),
+                Value::Constant(bits) => state.write_u64(bits),
+                other => other.hash(state),
+            }
+        }
+        self.settings().for_each(|setting| state.write_i32(setting.0));
+    }
+}
 
 impl std::fmt::Debug for Inst {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {

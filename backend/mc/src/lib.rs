@@ -36,6 +36,7 @@ pub use inst::{Block, Code, Inst, Packet};
 pub use list::RegList;
 pub use marker::Marker;
 pub use operand::{LiteralSize, Operand, Reg, SymbolPart, SymbolRef, Value};
+pub use pair::{can_pair, vector_sources};
 pub use shortlist::choose_form_of_valid;
 pub use text::{Names, Numbered, parse, print, print_packet};
 pub use width::width_of;

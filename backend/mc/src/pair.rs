@@ -62,8 +62,11 @@ pub(crate) fn check(
         }
     }
     let facts = target.facts();
-    let scalars = count_distinct(scalar_sources(first).chain(scalar_sources(second)));
-    if scalars + u32::from(x.literal.or(y.literal).is_some()) > facts.constant_bus_limit {
+    let literals = u32::from(x.literal.is_some() || y.literal.is_some());
+    let overloads_bus = |scalars: u32| scalars + literals > facts.constant_bus_limit;
+    if overloads_bus(x.most_scalars() + y.most_scalars())
+        && overloads_bus(count_distinct(scalar_sources(first).chain(scalar_sources(second))))
+    {
         return Err(Problem::ConstantBus(facts.constant_bus_limit as u8).of(second.op));
     }
     let two_moves = [first.op, second.op] == [Op::VMovB32; 2];
@@ -75,15 +78,10 @@ pub(crate) fn check(
     } else {
         facts.dual_source_banks
     };
-    for (role, banks) in [
-        (Role::Src0, facts.dual_source_banks),
-        (Role::Src1, facts.dual_source_banks),
-        (Role::Src2, addend_banks),
-    ] {
-        let Some((ours, theirs)) = vector_source(first, role).zip(vector_source(second, role))
-        else {
-            continue;
-        };
+    let sources = [first, second].map(vector_sources);
+    let banks = [facts.dual_source_banks, facts.dual_source_banks, addend_banks];
+    for (index, banks) in banks.into_iter().enumerate() {
+        let Some((ours, theirs)) = sources[0][index].zip(sources[1][index]) else { continue };
         let clash = ours.indices().any(|a| {
             theirs.indices().any(|b| a.abs_diff(b).checked_rem(banks as usize) == Some(0))
         });
@@ -94,10 +92,26 @@ pub(crate) fn check(
     Ok(())
 }
 
-/// An accumulating result counts as the third source.
-fn vector_source(inst: &Inst, role: Role) -> Option<Reg> {
-    let accumulates = role == Role::Src2 && inst.op.info().operands().first()?.read;
-    inst.operand(if accumulates { Role::Dst } else { role })?.as_reg().filter(|reg| reg.is_vector())
+/// The vector registers among the three sources of half a pair. An accumulating result counts as
+/// the third.
+#[inline]
+pub fn vector_sources(inst: &Inst) -> [Option<Reg>; 3] {
+    let mut sources = [None; 3];
+    for (info, operand) in inst.op.info().operands().iter().zip(inst.all_operands()).rev() {
+        let index = match info.role {
+            Role::Src0 => 0,
+            Role::Src1 => 1,
+            Role::Src2 | Role::Dst if info.read => 2,
+            _ => continue,
+        };
+        sources[index] = operand.as_reg().filter(|reg| reg.is_vector());
+    }
+    sources
+}
+
+/// Whether two instructions that have the forms of a pair can be issued together.
+pub fn can_pair(target: &Target, [first, second]: &[Inst; 2]) -> bool {
+    settle(target, first, second).is_ok()
 }
 
 /// Whether the second half's result lacks its lowest bit, which is then the opposite of the first's.

@@ -14,11 +14,12 @@ use gfxc_targets::isa::Op;
 /// have its form.
 pub fn before_waits(target: &Target, code: &mut Code) {
     let has_pairs = target.wave32() && target.instruction_set().dual_opcode(Op::VMovB32).is_some();
+    let mut pairer = has_pairs.then(pairs::Pairer::default);
     for block in &mut code.blocks {
         moves::join(target, &mut block.insts);
         block.insts.iter_mut().for_each(|inst| shorten::run(target, inst));
-        if has_pairs {
-            pairs::run(target, &mut block.insts);
+        if let Some(pairer) = &mut pairer {
+            pairer.run(target, &mut block.insts);
         }
     }
 }

@@ -3,7 +3,7 @@
 //! An instruction that can be half of a pair looks a little way ahead for another that can move up
 //! beside it, and whose registers lie in the right banks. The encoder is the judge of that.
 
-use gfxc_mc::{Inst, Packet, Reg, encode_packet};
+use gfxc_mc::{Inst, Reg, can_pair, vector_sources};
 use gfxc_targets::Target;
 use gfxc_targets::isa::{Files, Form, RegisterFile, Role, Tag, Tags};
 
@@ -59,8 +59,7 @@ struct Summary {
 
 fn summarize(target: &Target, inst: &Inst) -> Summary {
     let info = inst.op.info();
-    let is_vector = inst.op.is(Tag::Valu);
-    let is_passable = (is_vector || inst.op.is(Tag::Salu))
+    let is_passable = (inst.op.is(Tag::Valu) || inst.op.is(Tag::Salu))
         && !info.tags.intersects(IMPASSABLE)
         && !info.writes.intersects(UNNAMED_WRITES)
         && !inst.is_dpp();
@@ -82,28 +81,50 @@ fn summarize(target: &Target, inst: &Inst) -> Summary {
     if info.reads.contains(RegisterFile::Vcc) {
         summary.reads.add(Reg::vcc(1));
     }
-    if let Some(opcode) = (is_vector && inst.form == Some(Form::E32))
-        .then(|| target.instruction_set().dual_opcode(inst.op))
-        .flatten()
-    {
-        summary.halves =
-            [Form::DualX, Form::DualY].map(|form| opcode.layouts().any(|it| it.form == form));
-    }
+    summary.halves = halves_of(target, inst);
     summary
 }
 
-pub fn run(target: &Target, insts: &mut [Inst]) {
-    let mut summaries: Vec<Summary> = insts.iter().map(|inst| summarize(target, inst)).collect();
-    let mut position = 0;
-    while position + 1 < insts.len() {
-        let end = insts.len().min(position + WINDOW);
-        let (insts, summaries) = (&mut insts[position..end], &mut summaries[position..end]);
-        position += 1;
-        if let Some((partner, pair)) = find_partner(target, insts, summaries) {
-            insts.copy_within(1..partner, 2);
-            summaries.copy_within(1..partner, 2);
-            insts[..2].copy_from_slice(&pair);
+#[inline]
+fn halves_of(target: &Target, inst: &Inst) -> [bool; 2] {
+    let mut halves = [false; 2];
+    if inst.form == Some(Form::E32)
+        && let Some(opcode) = target.instruction_set().dual_opcode(inst.op)
+    {
+        for layout in opcode.layouts() {
+            halves[0] |= layout.form == Form::DualX;
+            halves[1] |= layout.form == Form::DualY;
+        }
+    }
+    halves
+}
+
+/// Keeps its memory from block to block.
+#[derive(Default)]
+pub struct Pairer {
+    summaries: Vec<Summary>,
+}
+
+impl Pairer {
+    pub fn run(&mut self, target: &Target, insts: &mut [Inst]) {
+        let can_be_half =
+            |(position, inst)| (halves_of(target, inst) != [false; 2]).then_some(position);
+        let mut candidates = insts.iter().enumerate().filter_map(can_be_half);
+        let Some((first, last)) = candidates.next().zip(candidates.next_back()) else { return };
+        let insts = &mut insts[first..=last];
+        self.summaries.clear();
+        self.summaries.extend(insts.iter().map(|inst| summarize(target, inst)));
+        let mut position = 0;
+        while position + 1 < insts.len() {
+            let window = position..insts.len().min(position + WINDOW);
+            let (insts, summaries) = (&mut insts[window.clone()], &mut self.summaries[window]);
             position += 1;
+            if let Some((partner, pair)) = find_partner(target, insts, summaries) {
+                insts.copy_within(1..partner, 2);
+                summaries.copy_within(1..partner, 2);
+                insts[..2].copy_from_slice(&pair);
+                position += 1;
+            }
         }
     }
 }
@@ -114,7 +135,7 @@ fn find_partner(
     insts: &[Inst],
     summaries: &[Summary],
 ) -> Option<(usize, [Inst; 2])> {
-    let first = summaries[0];
+    let first = &summaries[0];
     if first.halves == [false; 2] {
         return None;
     }
@@ -141,22 +162,14 @@ fn find_partner(
 
 fn as_pair(target: &Target, x: &Inst, y: &Inst) -> Option<[Inst; 2]> {
     let banks = target.facts().dual_source_banks as u16;
-    let sources = |inst: &Inst| {
-        [Role::Src0, Role::Src1]
-            .map(|role| inst.operand(role)?.as_reg().filter(|it| it.is_vector()).map(|it| it.index))
-    };
     // Some processors let both halves read one register, but LLVM 22's assembler does not.
-    let clash =
-        |a: Option<u16>, b: Option<u16>| a.zip(b).is_some_and(|(a, b)| a % banks == b % banks);
-    let addend = |inst: &Inst| {
-        let accumulates = inst.op.info().operands()[0].read;
-        let role = if accumulates { Role::Dst } else { Role::Src2 };
-        inst.operand(role)?.as_reg().filter(|it| it.is_vector()).map(|it| it.index)
+    let clash = |a: Option<Reg>, b: Option<Reg>| {
+        a.zip(b).is_some_and(|(a, b)| a.index % banks == b.index % banks)
     };
-    if clash(addend(x), addend(y)) {
+    let ([x0, x1, x2], [y0, y1, y2]) = (vector_sources(x), vector_sources(y));
+    if clash(x2, y2) {
         return None;
     }
-    let ([x0, x1], [y0, y1]) = (sources(x), sources(y));
     let [x, y] = if !clash(x0, y0) && !clash(x1, y1) {
         [*x, *y]
     } else if !clash(x0, y1) && !clash(x1, y0) {
@@ -165,7 +178,7 @@ fn as_pair(target: &Target, x: &Inst, y: &Inst) -> Option<[Inst; 2]> {
         return None;
     };
     let pair = [x.with_form(Form::DualX), y.with_form(Form::DualY)];
-    encode_packet(target, &Packet { first: pair[0], second: Some(pair[1]) }).is_ok().then_some(pair)
+    can_pair(target, &pair).then_some(pair)
 }
 
 /// The same instruction with its two sources exchanged, if both are vector registers.

@@ -86,12 +86,12 @@ impl Selector<'_> {
         };
         let blocks = (0..self.graph.blocks.len()).map(Block::new);
         let mut order: Vec<_> = blocks.filter(|it| !self.stops[it.index()].bypassed).collect();
-        order.sort_by_key(|&block| place(block));
+        order.sort_by_cached_key(|&block| place(block));
         order
     }
 
     fn plan(&mut self) -> Plan {
-        let (mut parked, mut joins) = (Vec::new(), Vec::new());
+        let (mut parked, mut joins) = (Vec::with_capacity(self.stops.len()), Vec::new());
         for (index, (stop, body)) in self.stops.iter().zip(&self.graph.blocks).enumerate() {
             let only_ends = self.return_address.is_none()
                 && body.nodes.is_empty()
@@ -248,7 +248,7 @@ impl Selector<'_> {
         let first = vars.next().and_then(index);
         let own_vars = first..=vars.last().and_then(index).or(first);
 
-        let mut assignments = Vec::new();
+        let mut assignments: SmallVec<[(Span, Span); 16]> = SmallVec::new();
         for (parameter, argument) in passed.filter(|(parameter, argument)| parameter != argument) {
             let to = self.values[parameter.index()];
             let mut value = self.resolve(argument.into(), to.len);

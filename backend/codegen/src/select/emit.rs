@@ -1,7 +1,7 @@
 //! Emits one instruction, first moving each source to somewhere that the instruction can read.
 
 use arrayvec::ArrayVec;
-use gfxc_mc::{Inst, Operand, Reg, Value, check_some_form, is_inline_constant};
+use gfxc_mc::{Inst, Operand, Reg, Value, is_inline_constant};
 use gfxc_targets::isa::{
     Data, MAX_OPERANDS, Op, OperandInfo, OperandKind, RegisterFile, Role, Tag, Tags,
 };
@@ -9,8 +9,8 @@ use gfxc_targets::select::{IrOp, Request, ValueType};
 use smallvec::SmallVec;
 
 use super::Selector;
+use super::rehearsal::always_fits;
 use super::sources::{Part, Source, Span, What};
-use crate::graph::{Kind, Size};
 use crate::machine::{Action, Bank, Binding, Constraint, Reach, Use};
 
 /// An instruction with one of these stays even if nothing reads its results.
@@ -36,7 +36,7 @@ pub enum Destination {
     Register(Reg),
 }
 
-fn preferred_bank(info: &OperandInfo) -> Bank {
+pub fn preferred_bank(info: &OperandInfo) -> Bank {
     let is_vector = info.accepts(OperandKind::Vgpr) || info.accepts(OperandKind::Agpr);
     if is_vector { Bank::Vector } else { Bank::Scalar }
 }
@@ -123,10 +123,10 @@ impl Selector<'_> {
         destination: Destination,
     ) -> [Source; 2] {
         let Request { op, sources, old, vcc, modifiers } = request;
-        if let (Destination::Fresh, None, None, []) = (destination, old, vcc, modifiers)
-            && let Some(result) = self.emit_on_vgprs(op, sources)
+        if let (None, None, []) = (old, vcc, modifiers)
+            && let Some(results) = self.emit_directly(op, sources, destination)
         {
-            return [result.into(), Source::OFF];
+            return results;
         }
         let (about, mask_dwords) = (op.info(), self.mask_dwords);
         let infos = about.operands();
@@ -136,26 +136,18 @@ impl Selector<'_> {
         modifiers.iter().for_each(|&(modifier, value)| inst.set(modifier, value));
 
         let mut pending: ArrayVec<Pending, MAX_OPERANDS> = ArrayVec::new();
-        let mut are_all_vectors = true;
         for ((position, info), source) in (written.len()..).zip(read).zip(sources) {
-            let (value, bank) = match self.plain_vector(info, source) {
-                Some(value) => (value, Some(Bank::Vector)),
-                None => match self.prepare(&mut inst, position, info, *source) {
-                    Some(placed) => {
-                        are_all_vectors = false;
-                        placed
-                    }
-                    None => continue,
-                },
+            let Some((value, bank)) = self.prepare(&mut inst, position, info, *source) else {
+                continue;
             };
             pending.push(Pending { position, info, value, bank, even: source.even });
         }
-        let loops = !are_all_vectors && self.make_uniform(op, &mut pending);
+        let loops = self.make_uniform(op, &mut pending);
         // The sources of a matrix product are all in vector registers already.
         if (is(Tag::Valu) && !is(Tag::Matrix)) || is(Tag::Salu) {
             self.meet_limits(&inst, &mut pending);
         }
-        for source in pending.iter_mut().filter(|_| !are_all_vectors) {
+        for source in &mut pending {
             if let Some(bank) = source.bank {
                 source.value = self.span_in_bank(source.value, bank);
             }
@@ -183,10 +175,30 @@ impl Selector<'_> {
         }
         vcc.into_iter().for_each(|mask| self.bind(mask, Use::Read, Constraint::Vcc, None));
 
+        let overwritten = olds.len() + usize::from(accumulator.is_some());
+        let results = self.finish_with_results(&mut inst, first_binding, destination, overwritten);
+        if loops {
+            self.close_waterfall();
+        }
+        results
+    }
+
+    /// Adds an instruction whose sources are bound. Its first `overwritten` results take the
+    /// registers of sources.
+    #[inline(always)]
+    pub(super) fn finish_with_results(
+        &mut self,
+        inst: &mut Inst,
+        first_binding: usize,
+        destination: Destination,
+        overwritten: usize,
+    ) -> [Source; 2] {
+        let (op, about, mask_dwords) = (inst.op, inst.op.info(), self.mask_dwords);
+        let is = |tag| about.tags.contains(tag);
         let mut results = [Source::OFF; 2];
         let mut essential =
             about.tags.intersects(ESSENTIAL) || about.writes.contains(RegisterFile::Exec);
-        for (position, info) in written.iter().enumerate() {
+        for (position, info) in about.operands().iter().take_while(|it| it.written).enumerate() {
             let dwords = info.dwords(mask_dwords);
             let bank = preferred_bank(info);
             let span = match destination {
@@ -210,7 +222,7 @@ impl Selector<'_> {
                 || is(Tag::Matrix)
                 || (is(Tag::Load) && self.target.xnack());
             let usage = match position {
-                _ if position < olds.len() + usize::from(accumulator.is_some()) => Use::Overwrite,
+                _ if position < overwritten => Use::Overwrite,
                 _ if early => Use::WriteEarly,
                 _ => Use::Write,
             };
@@ -218,47 +230,8 @@ impl Selector<'_> {
             self.bind_within(span, usage, constraint, self.reach(op, info), Some(position));
             results[position] = span.into();
         }
-        self.finish_instruction(&inst, first_binding, essential);
-        if loops {
-            self.close_waterfall();
-        }
+        self.finish_instruction(inst, first_binding, essential);
         results
-    }
-
-    /// The commonest instruction, which needs nothing moved: arithmetic from single VGPRs to one.
-    #[inline]
-    fn emit_on_vgprs(&mut self, op: Op, sources: &[Source]) -> Option<Span> {
-        let about = op.info();
-        let (result, read) = about.operands().split_first()?;
-        let is_arithmetic = about.tags.contains(Tag::Valu)
-            && !about.tags.intersects(Tags(ESSENTIAL.0 | Tags::of(&[Tag::Matrix]).0))
-            && about.writes.0 == 0;
-        let is_single = result.written && result.fixed_dwords == Some(1) && !result.early_clobber;
-        if !(is_arithmetic
-            && is_single
-            && result.accepts(OperandKind::Vgpr)
-            && read.len() == sources.len())
-        {
-            return None;
-        }
-        let mut values: ArrayVec<Span, MAX_OPERANDS> = ArrayVec::new();
-        for (info, source) in read.iter().zip(sources) {
-            values.push(self.plain_vector(info, source).filter(|_| !info.written && !source.even)?);
-        }
-        let first_binding = self.out.bindings.len();
-        for (position, (&value, info)) in (1..).zip(values.iter().zip(read)) {
-            self.bind_within(
-                value,
-                Use::Read,
-                Constraint::None,
-                self.reach(op, info),
-                Some(position),
-            );
-        }
-        let value = self.fresh(Bank::Vector, 1);
-        self.bind_within(value, Use::Write, Constraint::None, self.reach(op, result), Some(0));
-        self.finish_instruction(&Inst::blank(op, None), first_binding, false);
-        Some(value)
     }
 
     /// Opens a waterfall loop, and says so, if a source that must be scalar differs between lanes.
@@ -308,7 +281,7 @@ impl Selector<'_> {
     }
 
     #[inline(always)]
-    fn reach(&self, op: Op, info: &OperandInfo) -> Reach {
+    pub(super) fn reach(&self, op: Op, info: &OperandInfo) -> Reach {
         let facts = self.facts;
         let takes_agprs = |info: &&OperandInfo| info.accepts(OperandKind::Agpr);
         if facts.agprs == 0 || !takes_agprs(&info) {
@@ -328,19 +301,6 @@ impl Selector<'_> {
             }
             _ => Reach::Vgprs,
         }
-    }
-
-    /// The commonest source: one VGPR, read as it is.
-    #[inline]
-    fn plain_vector(&self, info: &OperandInfo, source: &Source) -> Option<Span> {
-        let What::Node(id) = source.what else { return None };
-        let (node, value) = (&self.graph[id], self.values[id.index()]);
-        let is_plain = !source.negate
-            && info.data != Data::F16
-            && info.accepts(OperandKind::Vgpr)
-            && node.size == Size::DWORD
-            && !matches!(node.kind, Kind::Operation(IrOp::Fneg | IrOp::Fabs, _));
-        (is_plain && self.is_in(self.parts[value.range().start], Bank::Vector)).then_some(value)
     }
 
     /// Writes a source into `inst`, or gives its value and the bank that it has to be in.
@@ -370,12 +330,7 @@ impl Selector<'_> {
                     && !self.facts.matrix_constant_bug;
                 let constant = is_zero_addend.then_some(0).or(self.constant_of(value));
                 if let Some(bits) = constant.filter(|_| info.data != Data::LaneMask) {
-                    let bits = bits & u64::MAX >> 64u32.saturating_sub(info.data.bits());
-                    operand.value = Value::Constant(bits);
-                    if info.accepts(OperandKind::Immediate)
-                        || (info.accepts(OperandKind::Inline)
-                            && is_inline_constant(self.target, info.constants, bits))
-                    {
+                    if self.put_constant(bits, info, operand) {
                         return None;
                     }
                     if dwords == 1 && info.accepts(OperandKind::Literal) {
@@ -397,8 +352,29 @@ impl Selector<'_> {
         None
     }
 
+    /// Writes a constant into an operand, and says whether it needs no literal.
+    #[inline]
+    pub(super) fn put_constant(
+        &self,
+        bits: u64,
+        info: &OperandInfo,
+        operand: &mut Operand,
+    ) -> bool {
+        let bits = bits & u64::MAX >> 64u32.saturating_sub(info.data.bits());
+        operand.value = Value::Constant(bits);
+        info.accepts(OperandKind::Immediate)
+            || (info.accepts(OperandKind::Inline)
+                && is_inline_constant(self.target, info.constants, bits))
+    }
+
     /// Moves `fneg` and `fabs` into the operand's modifiers.
-    fn absorb_signs(&self, what: What, info: &OperandInfo, operand: &mut Operand) -> What {
+    #[inline(always)]
+    pub(super) fn absorb_signs(
+        &self,
+        what: What,
+        info: &OperandInfo,
+        operand: &mut Operand,
+    ) -> What {
         let (ty, mut id) = match (info.data, what) {
             (Data::F16, What::Node(id)) if info.neg_abs => (ValueType::F16, id),
             (Data::F32, What::Node(id)) if info.neg_abs => (ValueType::F32, id),
@@ -416,18 +392,15 @@ impl Selector<'_> {
 
     /// Sends literals and scalars to registers until some encoding can hold the instruction.
     fn meet_limits(&mut self, inst: &Inst, pending: &mut [Pending]) {
-        let is_vector = inst.op.is(Tag::Valu);
         loop {
             let literals = pending.iter().filter(|source| source.bank.is_none()).count();
             let scalars = pending.iter().filter(|source| source.bank == Some(Bank::Scalar)).count();
-            let is_plain = if is_vector { literals == 0 && scalars < 2 } else { literals < 2 };
-            if is_plain && !inst.has_modifiers() {
+            if always_fits(inst.op, literals, scalars) && !inst.has_modifiers() {
                 return;
             }
-            let Err(refusal) = check_some_form(self.target, &mut self.rehearsal(inst, pending))
-            else {
-                return;
-            };
+            let sources =
+                pending.iter().filter_map(|it| Some((it.position, it.bank?, it.value.len)));
+            let Err(refusal) = self.rehearsals.check(self.target, inst, sources) else { return };
             if let Some(literal) = pending.iter_mut().rfind(|source| source.bank.is_none()) {
                 literal.bank = Some(Bank::Scalar);
                 continue;
@@ -440,28 +413,5 @@ impl Selector<'_> {
                 None => return self.fail(refusal.to_string()),
             }
         }
-    }
-
-    /// The instruction with the least convenient registers that allocation could give it.
-    fn rehearsal(&self, inst: &Inst, pending: &[Pending]) -> Inst {
-        let stand_in = |bank, position: usize, dwords| match bank {
-            Bank::Scalar => Reg::sgpr(4 * position as u16, dwords),
-            Bank::Vector => Reg::vgpr((128 + 32 * position as u16) % 256, dwords),
-        };
-        let mut inst = *inst;
-        for (position, info) in
-            inst.op.info().operands().iter().enumerate().filter(|(_, info)| info.written)
-        {
-            let bank = preferred_bank(info);
-            inst.operands_mut()[position] =
-                stand_in(bank, position, info.dwords(self.mask_dwords)).into();
-        }
-        for source in pending {
-            if let Some(bank) = source.bank {
-                let reg = stand_in(bank, source.position, source.value.len);
-                inst.operands_mut()[source.position].value = Value::Reg(reg);
-            }
-        }
-        inst
     }
 }

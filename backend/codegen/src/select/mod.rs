@@ -6,11 +6,13 @@
 mod assembly;
 mod calls;
 mod control;
+mod direct;
 mod emit;
 mod entry;
 mod halves;
 mod memory;
 mod patterns;
+mod rehearsal;
 mod sources;
 mod special;
 mod waterfall;
@@ -24,6 +26,7 @@ use gfxc_targets::{Facts, Target};
 use rustc_hash::FxHashMap;
 
 pub use self::memory::offset_fits;
+use self::rehearsal::Rehearsals;
 use self::sources::{Part, Source, Span};
 use self::waterfall::Waterfall;
 use crate::graph::{Graph, Id, Kind, Opaque, Size};
@@ -67,6 +70,7 @@ struct Selector<'a> {
     values: Vec<Span>,
     /// Copies of constants, and of variables in the other bank, made in this block.
     copies: FxHashMap<(Part, Bank), Part>,
+    rehearsals: Rehearsals,
     /// The node being selected.
     current: Id,
     /// `None` in a kernel.
@@ -89,12 +93,13 @@ pub fn select(setting: Setting) -> Result<machine::Function> {
         stops: &uniformity.stops,
         looping: &uniformity.looping,
         out: machine::Function::default(),
-        is_divergent: Vec::new(),
+        is_divergent: Vec::with_capacity(graph.nodes.len()),
         labels: vec![0; 2 * graph.blocks.len()],
         waterfalls: Vec::new(),
         parts: Vec::with_capacity(graph.nodes.len()),
         values: vec![Span::default(); graph.nodes.len()],
         copies: FxHashMap::default(),
+        rehearsals: Rehearsals::default(),
         current: Id(0),
         return_address: None,
         has_stack,
@@ -102,6 +107,7 @@ pub fn select(setting: Setting) -> Result<machine::Function> {
     };
     let nodes: usize = graph.blocks.iter().map(|body| body.nodes.len() + 4).sum();
     selector.out.reserve(nodes + nodes / 4);
+    selector.out.blocks.reserve(2 * graph.blocks.len());
     selector.place_constants_and_parameters();
     selector.receive_inputs(entry);
     selector.blocks();

@@ -24,13 +24,14 @@ const RESERVED_PREFIXES: [&str; 3] = [".amdgcn.", ".kernel.", ".option."];
 pub(super) fn write(plan: &Plan) -> Result<String> {
     plan.symbols.iter().try_for_each(check_name)?;
     let lines: usize = plan.functions.iter().map(|function| function.layout.lines.len()).sum();
-    let mut out = String::with_capacity(4096 + 40 * lines);
+    let mut out = String::with_capacity(4096 * (1 + plan.functions.len()) + 40 * lines);
     put!(out, "\t.amdgcn_target \"{}\"", plan.target_name());
     put!(out, "\t.amdhsa_code_object_version {}", plan.version);
 
     let prefix = label_prefix(plan.symbols);
     for function in &plan.functions {
-        let names = FunctionNames { symbols: plan.symbols, prefix: &prefix, index: function.index };
+        let label_start = format!("{prefix}{}_", function.index);
+        let names = FunctionNames { symbols: plan.symbols, label_start };
         write_function(function, &names, &mut out)?;
         if let Some(launch) = &function.launch {
             write_descriptor(function.symbol, launch, &mut out);
@@ -109,13 +110,13 @@ impl fmt::Display for Name<'_> {
 
 struct FunctionNames<'a> {
     symbols: &'a [Symbol],
-    prefix: &'a str,
-    index: usize,
+    label_start: String,
 }
 
 impl Names for FunctionNames<'_> {
     fn label(&self, label: u32, out: &mut String) {
-        _ = write!(out, "{}{}_{label}", self.prefix, self.index);
+        out.push_str(&self.label_start);
+        push_decimal(out, label);
     }
 
     fn symbol(&self, symbol: u32, out: &mut String) {
@@ -162,9 +163,7 @@ fn write_function(
     }
     for line in &layout.lines {
         if let Some(text) = layout.text_of(line) {
-            out.push('\t');
             out.push_str(text);
-            out.push('\n');
         } else if let Some(packet) = layout.packet_of(line) {
             out.push('\t');
             print_packet(function.target, &packet, names, out).map_err(|error| {
@@ -181,7 +180,7 @@ fn write_function(
             put!(out, "\t.p2align {}", bytes.ilog2());
         }
     }
-    let (name, end) = (symbol.spelt(), format!("{}{}_end", names.prefix, names.index));
+    let (name, end) = (symbol.spelt(), format!("{}end", names.label_start));
     put!(out, "{end}:\n\t.size {name}, {end}-{name}");
     Ok(())
 }

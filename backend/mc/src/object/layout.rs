@@ -5,11 +5,11 @@
 
 use std::collections::hash_map::Entry;
 
-use gfxc_targets::Target;
-use gfxc_targets::isa::{Op, Tag};
-use rustc_hash::FxHashMap;
+use gfxc_targets::isa::Op;
+use gfxc_targets::{RegisterUse, Target};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::islands;
+use super::{add_registers, islands};
 use crate::encode::{encode, encode_pair};
 use crate::text::print_and_encode;
 use crate::{Code, Inst, Operand, Packet, Reg, SymbolPart, SymbolRef, Value};
@@ -64,6 +64,8 @@ pub(super) struct Layout {
     pub lines: Vec<Line>,
     /// The address of each label.
     pub labels: Vec<u32>,
+    /// Those of the code that it was made from.
+    pub registers: RegisterUse,
     encoded: Vec<u8>,
     /// If assembly is wanted, instructions are printed while they are encoded, to check each once.
     text: Option<String>,
@@ -89,33 +91,29 @@ impl Line {
     }
 }
 
-/// The operation and the operand of a program-control instruction that has nothing else to it.
-#[inline]
-fn sole_number(inst: &Inst) -> Option<(Op, u64)> {
-    let [operand] = inst.operands() else { return None };
-    let number = operand.as_constant().filter(|&number| *operand == Operand::constant(number))?;
-    (inst.op.is(Tag::Control) && !inst.has_modifiers()).then_some((inst.op, number))
-}
-
 impl Layout {
     pub fn new(target: &Target, code: &Code, keeps_text: bool) -> Result<Layout, Problem> {
         let count = code.blocks.iter().map(|block| block.insts.len() + 1).sum();
         let mut layout = Layout {
             lines: Vec::with_capacity(count),
             labels: vec![0; code.blocks.len()],
+            registers: RegisterUse::default(),
             encoded: Vec::with_capacity(count * 8),
             text: keeps_text.then(|| String::with_capacity(count * 32)),
             unprinted: Vec::new(),
         };
-        // A quarter of the lines are waits and hints, of which there are few different ones.
-        let mut by_number: FxHashMap<(Op, u64), Line> = FxHashMap::default();
+        // Nearly half of the lines repeat an earlier one. By instruction or pair: that line.
+        let mut known = FxHashMap::with_capacity_and_hasher(count * 2 / 3, FxBuildHasher);
         for (label, block) in code.blocks.iter().enumerate() {
             layout.lines.push(Line::label(label as u32));
             for issue in block.insts.chunk_by(|_, next| next.is_second_half()) {
-                let line = match sole_number(&issue[0]).map(|key| by_number.entry(key)) {
-                    Some(Entry::Occupied(earlier)) => *earlier.get(),
-                    Some(Entry::Vacant(place)) => *place.insert(layout.encode(target, issue)?),
-                    None => layout.encode(target, issue)?,
+                let line = match known.entry(issue) {
+                    Entry::Occupied(earlier) => layout.lines[*earlier.get()],
+                    Entry::Vacant(place) => {
+                        place.insert(layout.lines.len());
+                        issue.iter().for_each(|inst| add_registers(&mut layout.registers, inst));
+                        layout.encode(target, issue)?
+                    }
                 };
                 layout.lines.push(line);
             }
@@ -173,7 +171,7 @@ impl Layout {
         self.text.is_some()
     }
 
-    /// The text of a line, if it names no label or symbol.
+    /// The whole text of a line, if it names no label or symbol.
     pub fn text_of(&self, line: &Line) -> Option<&str> {
         let Text::Printed(start, length) = line.text else { return None };
         self.text.as_ref()?[start as usize..].get(..length.into())
@@ -211,11 +209,14 @@ impl Layout {
     /// `issue` is an instruction or a pair.
     fn encode(&mut self, target: &Target, issue: &[Inst]) -> Result<Line, Problem> {
         let (inst, second) = (&issue[0], issue.get(1));
+        let is_printable = inst.marker().is_none() && inst.target().is_none();
         let mut text = Text::None;
         let encoded = match (&mut self.text, second) {
-            (Some(all), _) if inst.marker().is_none() && all.len() < u32::MAX as usize => {
+            (Some(all), _) if is_printable && all.len() < u32::MAX as usize => {
                 let start = all.len();
+                all.push('\t');
                 let encoded = print_and_encode(target, (inst, second), all);
+                all.push('\n');
                 text = Text::Printed(start as u32, (all.len() - start) as u16);
                 encoded
             }

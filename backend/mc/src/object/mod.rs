@@ -41,7 +41,7 @@ pub(crate) use plan::{MAX_ALIGNMENT, MAX_DATA, MAX_STORED_DATA, with_settings};
 pub use read::read_target;
 pub(crate) use tree::Node;
 
-use crate::{Code, Reg};
+use crate::{Code, Inst, Reg};
 use plan::Plan;
 
 /// Why an object cannot be written or read.
@@ -106,15 +106,18 @@ impl std::error::Error for Error {}
 /// The registers that `code` names, or uses without naming them.
 pub fn registers_used(code: &Code) -> RegisterUse {
     let mut used = RegisterUse::default();
-    for inst in code.blocks.iter().flat_map(|block| &block.insts) {
-        let info = inst.op.info();
-        used.vcc |=
-            info.reads.contains(RegisterFile::Vcc) | info.writes.contains(RegisterFile::Vcc);
-        for reg in inst.operands().iter().filter_map(|operand| operand.as_reg()) {
-            count_register(&mut used, reg);
-        }
-    }
+    let insts = code.blocks.iter().flat_map(|block| &block.insts);
+    insts.for_each(|inst| add_registers(&mut used, inst));
     used
+}
+
+#[inline]
+fn add_registers(used: &mut RegisterUse, inst: &Inst) {
+    let info = inst.op.info();
+    used.vcc |= info.reads.contains(RegisterFile::Vcc) | info.writes.contains(RegisterFile::Vcc);
+    for reg in inst.operands().iter().filter_map(|operand| operand.as_reg()) {
+        count_register(used, reg);
+    }
 }
 
 #[inline]

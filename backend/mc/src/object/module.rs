@@ -2,8 +2,8 @@
 
 use gfxc_targets::{RegisterUse, Target};
 
+use super::EntryState;
 use super::layout::{Layout, Problem};
-use super::{EntryState, registers_used};
 use crate::{Code, Inst};
 
 /// The contents of one object.
@@ -54,8 +54,6 @@ pub struct Function {
     pub kernel: Option<Box<Kernel>>,
     /// A problem is reported when the module is written, with the function's name.
     pub(super) layout: Result<Layout, Problem>,
-    /// Those of a kernel's own code.
-    pub(super) registers: RegisterUse,
 }
 
 impl Function {
@@ -68,8 +66,7 @@ impl Function {
         let fallback = kernel.as_ref().map_or(&[][..], |it| &it.preload_fallback);
         let layout = Layout::new(&target, code, keeps_text)
             .and_then(|layout| layout.after_fallback(&target, fallback));
-        let registers = kernel.as_ref().map(|_| registers_used(code)).unwrap_or_default();
-        Function { target, kernel: kernel.map(Box::new), layout, registers }
+        Function { target, kernel: kernel.map(Box::new), layout }
     }
 }
 

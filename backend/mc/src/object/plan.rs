@@ -44,7 +44,7 @@ impl<'a> Plan<'a> {
             let launch = function.kernel.as_deref().map(|kernel| {
                 // The descriptor reserves registers for the object's xnack setting.
                 let own = with_settings(function.target, &target).unwrap_or(function.target);
-                Launch::new(own, kernel, function.registers, layout.size())
+                Launch::new(own, kernel, layout.registers, layout.size())
             });
             let launch = launch.transpose().map_err(|problem| symbol.error(problem))?;
             let target = &function.target;

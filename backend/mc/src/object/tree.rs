@@ -96,12 +96,12 @@ impl Node<'_> {
         }
     }
 
-    /// Continues the current line. A list or map goes on with more lines, indented by `indent`,
-    /// which is even.
+    /// Continues the current line. A list or map goes on with more lines, indented by `indent`.
     pub fn write_yaml(&self, out: &mut String, indent: usize) {
-        let new_line = |out: &mut String, indent| {
-            out.push('\n');
-            (0..indent / 2).for_each(|_| out.push_str("  "));
+        let new_line = |out: &mut String, indent: usize| {
+            const USUAL: &str = "\n        ";
+            out.push_str(&USUAL[..USUAL.len().min(1 + indent)]);
+            (USUAL.len()..=indent).for_each(|_| out.push(' '));
         };
         match self {
             Node::Bool(value) => _ = write!(out, "{value}"),
