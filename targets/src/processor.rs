@@ -38,7 +38,8 @@ impl Processor {
     }
 
     pub fn has_llvm_feature(self, name: &str) -> bool {
-        self.facts().llvm_features.split(' ').any(|feature| feature == name)
+        let mut features = self.facts().llvm_features.as_bytes().split(|&byte| byte == b' ');
+        features.any(|feature| feature == name.as_bytes())
     }
 
     /// The processor that a triple names, as `amdgpu9.50-amd-amdhsa` does. The version of a family

@@ -95,6 +95,9 @@ impl Targets for Catalogue<'_> {
                 (is_foreign || name.parse::<Target>().is_ok())
                     .then(|| self.split(|target| target.processor().name() == without_modes(name)))
             }
+            (Subject::Intrinsic, _) if let Some(intrinsic) = Intrinsic::called(name) => {
+                Some(self.split(|target| intrinsic.is_allowed(target)))
+            }
             (Subject::Intrinsic, _) => {
                 Intrinsic::is_invocable(name, &self.selected)?;
                 Some(self.split(|target| Intrinsic::is_invocable(name, target) == Some(true)))

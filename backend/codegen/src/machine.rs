@@ -11,7 +11,7 @@
 use std::ops::Range;
 
 use gfxc_mc::Inst;
-use gfxc_targets::isa::{Flow, Op};
+use gfxc_targets::isa::{Flow, MAX_OPERANDS, Op};
 use smallvec::SmallVec;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -140,13 +140,15 @@ pub struct Instruction {
     pub essential: bool,
     /// Some operand has to be in a given register, or in that of another.
     pub is_constrained: bool,
+    /// It binds a few single registers, which can be any, and at most one is a result.
+    pub is_simple: bool,
 }
 
 impl Instruction {
     pub const NOTHING: Instruction = {
         let none = Sides { start: 0, middle: 0, end: 0 };
-        let (essential, is_constrained) = (false, false);
-        Instruction { action: Action::Bind, bindings: none, vars: none, essential, is_constrained }
+        let (action, essential, is_constrained, is_simple) = (Action::Bind, false, false, true);
+        Instruction { action, bindings: none, vars: none, essential, is_constrained, is_simple }
     };
 
     #[inline]
@@ -208,10 +210,11 @@ pub struct Block {
 }
 
 impl Block {
+    #[inline]
     pub fn successors(&self, bank: Bank) -> SmallVec<[u32; 2]> {
         match bank {
             Bank::Scalar => self.exit.successors(),
-            Bank::Vector => self.lane_successors.clone(),
+            Bank::Vector => SmallVec::from_slice(&self.lane_successors),
         }
     }
 }
@@ -252,19 +255,29 @@ impl Function {
     /// Adds an instruction with the bindings from `first` on, of which the sources come first.
     pub fn push(&mut self, action: Action, first: usize, essential: bool) {
         let own = &self.bindings[first..];
-        let (mut sources, mut is_constrained) = (0, false);
+        let (mut sources, mut is_constrained, mut is_simple) =
+            (0, false, own.len() <= MAX_OPERANDS);
         for binding in own {
             sources += usize::from(binding.usage.reads());
             is_constrained |= binding.usage == Use::Consume
                 || matches!(binding.constraint, Constraint::Vcc | Constraint::Register(_));
+            is_simple &= binding.count == 1 && binding.constraint != Constraint::EvenRegister;
         }
+        is_simple &= !is_constrained && own.len() <= sources + 1;
         debug_assert!(own[sources..].iter().all(|binding| !binding.usage.reads()));
         let end = self.vars.len() as u32;
         let var_at = |index: usize| own.get(index).map_or(end, |binding| binding.first);
         let vars = Sides { start: var_at(0), middle: var_at(sources), end };
         let [start, middle, end] = [0, sources, own.len()].map(|index| (first + index) as u32);
         let bindings = Sides { start, middle, end };
-        self.instructions.push(Instruction { action, bindings, vars, essential, is_constrained });
+        self.instructions.push(Instruction {
+            action,
+            bindings,
+            vars,
+            essential,
+            is_constrained,
+            is_simple,
+        });
     }
 
     #[inline]

@@ -176,6 +176,7 @@ impl Analysis<'_> {
         diverges(&begin[0]) && (always_loops || read.iter().any(diverges))
     }
 
+    #[inline(always)]
     fn seen_from(&self, block: Block, id: Id) -> Level {
         if block > self.loop_ends[self.graph[id].block.index()]
             || self.regions.is_closed[id.index()]

@@ -37,7 +37,8 @@ impl Search {
         let count = function.blocks.len();
         let (mut order, mut preorder) = (Vec::with_capacity(count), Vec::with_capacity(count));
         let mut rank = vec![UNREACHED; count];
-        let mut stack = vec![Step::Enter(Block::ENTRY, 0)];
+        let mut stack = Vec::with_capacity(2 * count);
+        stack.push(Step::Enter(Block::ENTRY, 0));
         while let Some(step) = stack.pop() {
             match step {
                 Step::Enter(block, parent) if rank[block.index()] == UNREACHED => {

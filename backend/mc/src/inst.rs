@@ -192,7 +192,8 @@ impl Inst {
     /// The block that it may branch to.
     #[inline]
     pub fn target(&self) -> Option<u32> {
-        self.operands().iter().find_map(Operand::as_label)
+        let branches = self.op.info().flow != Flow::Next;
+        branches.then(|| self.operand(Role::Target)?.as_label())?
     }
 
     /// Calls `visit` with each register that it uses, named or not, and with whether it reads and
@@ -290,6 +291,7 @@ pub struct Block {
 
 impl Block {
     /// Whether control can run off its end into the next block.
+    #[inline]
     pub fn falls_through(&self) -> bool {
         let flow = self.insts.last().map_or(Flow::Next, |inst| inst.op.info().flow);
         !matches!(flow, Flow::Jump | Flow::Indirect | Flow::End)

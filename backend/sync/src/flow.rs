@@ -240,7 +240,7 @@ fn sweep_order(routine: &Routine) -> Vec<usize> {
     let count = routine.code.blocks.len();
     let mut seen = vec![false; count];
     let mut order = Vec::with_capacity(count);
-    let mut path = Vec::new();
+    let mut path = Vec::with_capacity(count);
     for root in 0..count {
         if !std::mem::replace(&mut seen[root], true) {
             path.push(root);

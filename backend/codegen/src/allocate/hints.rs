@@ -8,7 +8,7 @@ use super::Allocator;
 use super::liveness::{Liveness, NEVER};
 use super::operands::{fixed_register, partner};
 use super::registers::RegisterSet;
-use crate::machine::{Bank, Function, Reach, Use, Var};
+use crate::machine::{Bank, Function, Instruction, Reach, Use, Var};
 
 /// How many copies are followed in search of a preference.
 const COPIES_FOLLOWED: usize = 4;
@@ -56,8 +56,12 @@ impl Hints {
         let webs = (0..count as u32).map(Var).collect();
         let mut all = Hints { hints: vec![Hint::default(); count], runs: Vec::new(), webs };
         for position in (0..function.instructions.len() as u32).rev() {
+            let Instruction { is_simple: false, is_constrained, .. } =
+                function.instructions[position as usize]
+            else {
+                continue;
+            };
             let bindings = function.bindings_of(position);
-            let is_constrained = function.instructions[position as usize].is_constrained;
             for (index, binding) in bindings.iter().enumerate() {
                 if binding.count == 1 && !is_constrained {
                     continue;

@@ -218,7 +218,7 @@ impl<'a> Walk<'a> {
             function,
             uses,
             predecessors: Lists::group(stations.len(), &edges),
-            live: Vec::with_capacity(8 * stations.len()),
+            live: Vec::with_capacity(16 * stations.len()),
             stations,
             ends: uses.last.clone(),
             counts_readers,

@@ -1,5 +1,6 @@
 //! Puts one instruction's sources and results in registers.
 
+use gfxc_targets::isa::MAX_OPERANDS;
 use smallvec::SmallVec;
 
 use super::audit::{Audit, Cell};
@@ -28,6 +29,9 @@ impl<'a> Allocator<'a> {
         self.position = position;
         let function = self.function;
         let instruction = &function.instructions[position as usize];
+        if instruction.is_simple && self.simple_instruction(instruction)? {
+            return Ok(());
+        }
         let (sources, results) = (function.sources(instruction), function.results(instruction));
         let bindings = function.bindings_of(position);
         // Beside `bindings`: the first register of each.
@@ -57,14 +61,59 @@ impl<'a> Allocator<'a> {
         self.write_out(instruction, bindings, &firsts);
 
         for (binding, &first) in results.iter().zip(&firsts[sources.len()..]) {
-            if self.liveness.has_residents {
-                self.store_residents(binding, first);
-            }
-            self.note_next_reads(binding);
+            self.finish_result(binding, first);
         }
         self.unpin();
         self.firsts = firsts;
         Ok(())
+    }
+
+    /// The short way, for single registers that can be read where they are. Says whether it was
+    /// open; if not, nothing has changed.
+    #[inline(always)]
+    fn simple_instruction(&mut self, instruction: &Instruction) -> Result<bool, OutOfRegisters> {
+        let function = self.function;
+        let (sources, bindings) =
+            (function.sources(instruction), function.bindings_of(self.position));
+        let single = |binding: &Binding| Binding { count: 1, ..*binding };
+        let mut firsts = [0; MAX_OPERANDS];
+        for (first, binding) in firsts.iter_mut().zip(sources) {
+            let (bank, var) = (binding.bank, function.vars[binding.first as usize]);
+            *first = match self.register_in(bank, var) {
+                Some(at)
+                    if bank == Bank::Scalar || self.within(bank, binding.reach).contains(at) =>
+                {
+                    at
+                }
+                _ => return Ok(false),
+            };
+        }
+        for (&first, binding) in firsts.iter().zip(sources) {
+            self.state(binding.bank).pinned.insert(first);
+            self.note_next_reads(&single(binding));
+        }
+        let result = bindings.get(sources.len()).map(single);
+        if let Some(result) = &result {
+            firsts[sources.len()] = self.place_result(result)?;
+            self.define(result, firsts[sources.len()]);
+        }
+        if Audit::ENABLED {
+            self.audit_instruction(bindings, &firsts, false);
+        }
+        self.write_out(instruction, bindings, &firsts);
+        if let Some(result) = &result {
+            self.finish_result(result, firsts[sources.len()]);
+        }
+        self.unpin();
+        Ok(true)
+    }
+
+    #[inline(always)]
+    fn finish_result(&mut self, binding: &Binding, first: usize) {
+        if self.liveness.has_residents {
+            self.store_residents(binding, first);
+        }
+        self.note_next_reads(binding);
     }
 
     /// Pins the sources and says so if, as is usual, each can be read where it is.
@@ -136,6 +185,7 @@ impl<'a> Allocator<'a> {
         self.banks.iter_mut().for_each(|state| state.pinned = RegisterSet::default());
     }
 
+    #[inline(always)]
     fn write_out(&mut self, instruction: &Instruction, bindings: &[Binding], firsts: &[usize]) {
         let target = self.target;
         let registers = bindings.iter().zip(firsts).filter_map(|(it, &first)| {
@@ -207,10 +257,10 @@ impl<'a> Allocator<'a> {
     }
 
     /// Frees the registers of the values that are never read again.
-    #[inline]
+    #[inline(always)]
     fn note_next_reads(&mut self, binding: &Binding) {
-        let next_reads = &self.liveness.next_reads[binding.span()];
-        for (&var, &next_read) in self.function.vars_of(binding).iter().zip(next_reads) {
+        for place in binding.span() {
+            let (var, next_read) = (self.function.vars[place], self.liveness.next_reads[place]);
             self.vars[var.index()].next_read = next_read;
             if next_read == NEVER {
                 self.vacate(binding.bank, var);
@@ -218,7 +268,7 @@ impl<'a> Allocator<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn define(&mut self, binding: &Binding, first: usize) {
         for (register, &var) in (first..).zip(self.function.vars_of(binding)) {
             let state = &mut self.vars[var.index()];

@@ -34,7 +34,7 @@ pub struct Builder {
 }
 
 /// Nodes that it fails to tell apart only miss a chance of being reused.
-#[inline]
+#[inline(always)]
 fn hash_of(kind: Kind, size: Size, operands: &[Id]) -> u32 {
     let what = match kind {
         Kind::Constant(bits) => bits.rotate_left(8) ^ 1,
@@ -61,7 +61,7 @@ impl Builder {
             ran_away: false,
             target,
             modes,
-            known: FxHashMap::with_capacity_and_hasher(expected_nodes / 2, FxBuildHasher),
+            known: FxHashMap::with_capacity_and_hasher(expected_nodes * 3 / 4, FxBuildHasher),
             small_numbers: [None; _],
             dominators: Vec::new(),
             dominates: Vec::new(),
@@ -71,7 +71,12 @@ impl Builder {
     }
 
     /// Starts the next block. Blocks come in preorder of the tree that `parent` describes.
-    pub fn start_block(&mut self, parent: Block, parameters: &[Size]) -> Vec<Id> {
+    pub fn start_block(
+        &mut self,
+        parent: Block,
+        parameters: &[Size],
+        expected_nodes: usize,
+    ) -> Vec<Id> {
         while let Some(left) = self.dominators.pop_if(|block| *block != parent) {
             self.dominates[left.index()] = false;
         }
@@ -93,7 +98,7 @@ impl Builder {
         let parameters = first..first + ids.len() as u32;
         self.graph.blocks.push(Body {
             parameters,
-            nodes: Vec::with_capacity(16),
+            nodes: Vec::with_capacity(expected_nodes),
             arguments: Vec::new(),
             exit: Exit::Return,
         });
@@ -110,6 +115,7 @@ impl Builder {
         Block::new(self.graph.blocks.len() - 1)
     }
 
+    #[inline(always)]
     fn append(&mut self, kind: Kind, size: Size, operands: &[Id]) -> Id {
         let floats = matches!(kind, Kind::Constant(_) | Kind::Input(_));
         let block = if floats { Block::ENTRY } else { self.block() };
@@ -124,6 +130,7 @@ impl Builder {
     }
 
     /// Sets a new node's `varies` and `anchor`.
+    #[inline(always)]
     fn guess_origins(&mut self, id: Id, operands: &[Id]) {
         use EntryValue::{WorkitemIdX, WorkitemIdY, WorkitemIdZ};
         let (mut varies, mut anchor) = (false, Block::ENTRY);

@@ -181,7 +181,7 @@ impl Lowerer<'_> {
             for used in function.operands(id).iter().filter_map(|operand| operand.as_inst()) {
                 self.use_counts[used.index()] += 1;
             }
-            if function[id].op == Op::Phi {
+            if matches!(function[id].op, Op::Phi) {
                 self.incoming
                     .extend(function.incoming(id).map(|(value, from)| ((id, from), value)));
             }
@@ -196,8 +196,8 @@ impl Lowerer<'_> {
             self.build.origin = function[phi].offset;
             self.register_sizes(function[phi].ty, Sharing::HalvesAndBytes, &mut sizes)?;
         }
-        let mut parameters =
-            self.build.start_block(function.shape.parent[block.index()], &sizes).into_iter();
+        let (parent, work) = (function.shape.parent[block.index()], function[block].len() - 1);
+        let mut parameters = self.build.start_block(parent, &sizes, 3 * work).into_iter();
         for &phi in phis {
             let members =
                 self.out_of_registers(function[phi].ty, Sharing::HalvesAndBytes, &mut parameters)?;
@@ -272,7 +272,7 @@ impl Lowerer<'_> {
     }
 
     fn jump(&mut self, from: Block, target: Block) -> Result<()> {
-        let mut arguments = Vec::new();
+        let mut arguments = Vec::with_capacity(4 * self.function.phis(target).len());
         for &phi in self.function.phis(target) {
             let members = self.value(self.incoming[&(phi, from)])?;
             self.put_in_registers(

@@ -90,7 +90,7 @@ enum Tie {
 }
 
 impl Graph {
-    #[inline]
+    #[inline(always)]
     fn tie(&self, id: Id) -> Tie {
         match self[id].kind {
             Kind::Operation(op, _) if op.info().effect != Effect::Ordered => Tie::Free,
@@ -180,9 +180,6 @@ impl Editor<'_> {
 
     /// Puts the inserted nodes into the block's list.
     fn finish_block(&mut self, block: Block) {
-        if self.inserted.is_empty() {
-            return;
-        }
         self.inserted.sort_by_key(|&(position, _)| position);
         let old = std::mem::take(&mut self.graph.blocks[block.index()].nodes);
         let mut nodes = Vec::with_capacity(old.len() + self.inserted.len());
@@ -199,8 +196,11 @@ impl Editor<'_> {
     /// Runs `change` on each block that holds no opaque node.
     fn change_blocks(&mut self, mut change: impl FnMut(&mut Self, Block)) {
         for block in (0..self.graph.blocks.len()).map(Block::new) {
-            if !self.graph.has_opaque(block) {
-                change(self, block);
+            if self.graph[block].nodes.is_empty() || self.graph.has_opaque(block) {
+                continue;
+            }
+            change(self, block);
+            if !self.inserted.is_empty() {
                 self.finish_block(block);
             }
         }

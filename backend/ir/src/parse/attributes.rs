@@ -32,8 +32,14 @@ impl Parser<'_> {
 
     fn listed_param_attributes(&mut self) -> Result<ParamAttributes> {
         let mut attributes = ParamAttributes::default();
+        // Most arguments of calls have only these.
+        self.cursor.eat_text(b"noundef ");
+        self.cursor.eat_text(b"nofpclass(nan inf) ");
         loop {
             let start = self.cursor;
+            if matches!(start.peek(), b'%' | b'0'..=b'9' | b'<') {
+                return Ok(attributes);
+            }
             match self.cursor.take_word() {
                 b"inreg" => attributes.flags |= ParamFlags::INREG,
                 b"noalias" => attributes.flags |= ParamFlags::NOALIAS,

@@ -5,7 +5,7 @@ use super::cursor::Name;
 use super::names::NameTable;
 use crate::*;
 
-/// The state of the function being read.
+/// The state of the function being read. Its memory serves one function after another.
 pub struct Body<'a> {
     pub function: Function,
     names: NameTable<'a, Value>,
@@ -26,6 +26,29 @@ impl Default for Body<'_> {
 const PLACEHOLDER: Op = Op::Unreachable;
 
 impl<'a> Body<'a> {
+    fn start(&mut self, function: Function) {
+        let Function { insts, operands, .. } = std::mem::replace(&mut self.function, function);
+        (self.function.insts, self.function.operands) = (insts, operands);
+        self.names.clear();
+        self.next_number = 0;
+        self.forward.clear();
+    }
+
+    fn finish(&mut self) -> Function {
+        /// Leaves room for what the passes usually add.
+        fn moved<T>(list: &mut Vec<T>) -> Vec<T> {
+            let mut own = Vec::with_capacity(list.len() + list.len() / 8 + 4);
+            own.append(list);
+            own
+        }
+        let mut function = std::mem::replace(&mut self.function, Function::new(Symbol::EMPTY, 0));
+        std::mem::swap(&mut function.insts, &mut self.function.insts);
+        std::mem::swap(&mut function.operands, &mut self.function.operands);
+        let (insts, operands) =
+            (moved(&mut self.function.insts), moved(&mut self.function.operands));
+        Function { insts, operands, ..function }
+    }
+
     fn is_defined(&self, value: Value) -> bool {
         match value.kind() {
             ValueKind::Inst(id) => self.function[id].op != PLACEHOLDER,
@@ -56,7 +79,7 @@ impl<'a> Parser<'a> {
         function: Function,
         params: Vec<(Option<Name<'a>>, u32)>,
     ) -> Result<Function> {
-        self.body = Body { function, ..Body::default() };
+        self.body.start(function);
         for (index, (name, offset)) in
             params.into_iter().enumerate().take(self.body.function.params.len())
         {
@@ -84,7 +107,7 @@ impl<'a> Parser<'a> {
             let name = self.cursor.at(offset).sigil_name()?;
             return Err(Error::new(offset, format!("`%{name}` is not defined")));
         }
-        Ok(std::mem::take(&mut self.body).function)
+        Ok(self.body.finish())
     }
 
     pub(super) fn at_label(&self) -> bool {

@@ -1,9 +1,27 @@
 //! Constants and constant expressions.
 
-use super::cursor::{decimal, wide_number};
+use super::cursor::{decimal, is_word_byte, wide_number};
 use super::instructions::cast_named;
 use super::{Parser, floats};
 use crate::*;
+use rustc_hash::FxBuildHasher;
+use std::hash::BuildHasher;
+
+/// The text of a number, a splat or a short vector, if `rest` starts with one as producers write it.
+#[inline]
+fn likely_spelling(rest: &[u8]) -> Option<&[u8]> {
+    const LONGEST: usize = 256;
+    let rest = &rest[..rest.len().min(LONGEST)];
+    let length = match rest {
+        [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] => {
+            rest.iter().position(|&byte| !is_word_byte(byte) && byte != b'+')?
+        }
+        [b'<', b'i' | b'f', ..] => memchr::memchr(b'>', rest)? + 1,
+        [b's', b'p', ..] => memchr::memchr(b')', rest)? + 1,
+        _ => return None,
+    };
+    Some(&rest[..length])
+}
 
 impl Parser<'_> {
     pub(super) fn typed_constant(&mut self) -> Result<Const> {
@@ -11,14 +29,34 @@ impl Parser<'_> {
         self.constant(ty)
     }
 
+    /// A module spells out the same few floats and vectors over and over, so recent spellings are
+    /// remembered.
     pub(super) fn constant(&mut self, ty: Type) -> Result<Const> {
-        let start = self.cursor;
-        let types = &self.module.types;
+        let (types, start) = (&self.module.types, self.cursor);
         if types.is_int(ty)
             && let Some(value) = self.cursor.keyword(decimal)
         {
             return Ok(self.module.constants.int(types, ty, value.into()));
         }
+        let Some(spelling) = likely_spelling(start.rest()) else { return self.read_constant(ty) };
+        let slot = FxBuildHasher.hash_one((spelling, ty)) as usize % self.recent_constants.len();
+        if let Some((known, constant)) = self.recent_constants[slot]
+            && (known, self.module.constants[constant].ty) == (spelling, ty)
+        {
+            self.cursor.advance(spelling.len());
+            return Ok(constant);
+        }
+        let constant = self.read_constant(ty)?;
+        let read = &start.rest()[..(self.cursor.offset() - start.offset()) as usize];
+        // The end of a comment must not be taken for the end of a constant.
+        if read.trim_ascii_end() == spelling && !spelling.contains(&b';') {
+            self.recent_constants[slot] = Some((spelling, constant));
+        }
+        Ok(constant)
+    }
+
+    fn read_constant(&mut self, ty: Type) -> Result<Const> {
+        let (types, start) = (&self.module.types, self.cursor);
         let kind = match start.word() {
             _ if ty == Type::METADATA => ConstKind::Metadata(self.metadata()?),
             [b'0'..=b'9' | b'-', ..] | [b'u' | b's', b'0', b'x', ..] if types.is_int(ty) => {

@@ -32,6 +32,16 @@ static IN_WORD: [bool; 256] = {
     table
 };
 
+/// The bytes that start neither white space nor a comment.
+static STARTS_TOKEN: [bool; 256] = {
+    let (mut table, mut byte) = ([false; 256], 0);
+    while byte < table.len() {
+        table[byte] = !matches!(byte as u8, 0..=b' ' | b'/' | b';');
+        byte += 1;
+    }
+    table
+};
+
 #[inline]
 pub fn is_word_byte(byte: u8) -> bool {
     IN_WORD[usize::from(byte)]
@@ -89,27 +99,26 @@ impl<'a> Cursor<'a> {
     #[inline]
     pub fn advance(&mut self, bytes: usize) {
         let mut position = self.position + bytes;
-        match self.text.get(position..) {
-            Some([b' ', b'<'.. | b'!'..=b'.' | b'0'..=b':', ..]) => position += 1,
-            Some([b'<'.. | b'!'..=b'.' | b'0'..=b':', ..]) => {}
-            _ => position = self.after_trivia(position),
-        }
-        self.position = position;
+        position += usize::from(self.text.get(position) == Some(&b' '));
+        self.position = match self.text.get(position) {
+            Some(&byte) if STARTS_TOKEN[usize::from(byte)] => position,
+            _ => self.after_trivia(position),
+        };
     }
 
     #[inline(never)]
     fn after_trivia(&self, position: usize) -> usize {
         let mut cursor = Cursor { position, ..*self };
-        cursor.skip_trivia();
-        cursor.position
-    }
-
-    fn skip_trivia(&mut self) {
+        if let [b'\n', b' ', b' ', b'%' | b'a'..=b'z', ..] = cursor.rest() {
+            return position + 3;
+        }
         loop {
-            match self.peek() {
-                b' ' | b'\n' | b'\t' | b'\r' => self.position += 1,
-                b';' | b'/' if self.skip_comment() => {}
-                _ => return,
+            match cursor.peek() {
+                // The comments after labels are far to the right.
+                b' ' if cursor.rest().starts_with(b"        ") => cursor.position += 8,
+                b' ' | b'\n' | b'\t' | b'\r' => cursor.position += 1,
+                b';' | b'/' if cursor.skip_comment() => {}
+                _ => return cursor.position,
             }
         }
     }

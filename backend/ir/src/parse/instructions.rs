@@ -30,6 +30,9 @@ impl Parser<'_> {
             // The next word is a label, even if it is spelt like a flag.
             return Ok((Op::Unreachable, Type::VOID));
         }
+        if let b"tail" | b"notail" | b"musttail" = opcode {
+            self.cursor.expect_word("call")?;
+        }
         *flags = self.flags();
         match opcode {
             b"getelementptr" => self.get_element_ptr(),
@@ -39,12 +42,7 @@ impl Parser<'_> {
             b"atomicrmw" => self.atomic_rmw(),
             b"cmpxchg" => self.compare_exchange(),
             b"fence" => self.fence(),
-            b"call" => self.call(),
-            b"tail" | b"notail" | b"musttail" => {
-                self.cursor.expect_word("call")?;
-                *flags = self.flags();
-                self.call()
-            }
+            b"call" | b"tail" | b"notail" | b"musttail" => self.call(),
             b"icmp" => self.comparison(|word| IntPredicate::from_keyword(word).map(Op::ICmp)),
             b"fcmp" => self.comparison(|word| FloatPredicate::from_keyword(word).map(Op::FCmp)),
             b"fneg" => Ok((Op::FNeg, self.typed_operand()?)),
@@ -106,11 +104,16 @@ impl Parser<'_> {
     /// The keywords after an opcode. The verifier checks that they suit it.
     #[inline]
     pub(super) fn flags(&mut self) -> Flags {
-        // The commonest types are seen not to be flags without reading them twice.
-        match self.cursor.rest() {
-            [b'i', ..=b'9', ..] | [b'f', b'l', ..] | [b'<' | b'p', ..] => Flags::empty(),
-            _ => self.listed_flags(),
-        }
+        if self.at_common_type() { Flags::empty() } else { self.listed_flags() }
+    }
+
+    /// The commonest types are seen not to be flags without reading them twice.
+    #[inline]
+    fn at_common_type(&self) -> bool {
+        matches!(
+            self.cursor.rest(),
+            [b'i', ..=b'9', ..] | [b'f', b'l', ..] | [b'<' | b'p' | b'l', ..]
+        )
     }
 
     /// Floating-point code repeats one long list, so the latest of those is remembered.
@@ -118,7 +121,9 @@ impl Parser<'_> {
         let (start, (spelling, known)) = (self.cursor.rest(), self.recent_flags);
         let repeats = self.cursor.eat_text(spelling);
         let (mut flags, mut count) = (if repeats { known } else { Flags::empty() }, 0);
-        while let Some(flag) = self.cursor.keyword(Flags::from_keyword) {
+        while !self.at_common_type()
+            && let Some(flag) = self.cursor.keyword(Flags::from_keyword)
+        {
             (flags, count) = (flags | flag, count + 1);
         }
         if count > 2 {

@@ -18,23 +18,42 @@ impl<T> Default for NameTable<'_, T> {
 }
 
 impl<'a, T: Copy> NameTable<'a, T> {
-    #[inline]
+    pub fn clear(&mut self) {
+        self.numbered.clear();
+        // Emptying a map takes time for all its room.
+        self.others = FxHashMap::default();
+    }
+
+    #[inline(always)]
     pub fn get(&self, name: &Name<'a>) -> Option<T> {
         if let Name::Number(number) = *name
             && let Some(&Some(found)) = self.numbered.get(number as usize)
         {
             return Some(found);
         }
+        if self.others.is_empty() { None } else { self.get_other(name) }
+    }
+
+    #[inline(never)]
+    fn get_other(&self, name: &Name<'a>) -> Option<T> {
         self.others.get(name).copied()
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn insert(&mut self, name: Name<'a>, value: T) {
         match name {
+            Name::Number(number) if let Some(place) = self.numbered.get_mut(number as usize) => {
+                *place = Some(value)
+            }
+            _ => self.grow(name, value),
+        }
+    }
+
+    #[inline(never)]
+    fn grow(&mut self, name: Name<'a>, value: T) {
+        match name {
             Name::Number(number) if (number as usize) < self.numbered.len() + LARGEST_GAP => {
-                if number as usize >= self.numbered.len() {
-                    self.numbered.resize(number as usize + LARGEST_GAP, None);
-                }
+                self.numbered.resize(number as usize + LARGEST_GAP, None);
                 self.numbered[number as usize] = Some(value);
             }
             _ => {

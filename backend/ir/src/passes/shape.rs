@@ -49,6 +49,8 @@ pub fn run(module: &mut Module, function: &mut Function) -> Result<()> {
     let numbers = function.renumber(&order);
 
     let mut shape = Shape { predecessors: cfg::predecessors(function), ..Shape::default() };
+    shape.parent.reserve(order.len());
+    shape.innermost_loop.reserve(order.len());
     let mut loop_numbers = vec![LoopId(0); found.loops.len()];
     for &block in &order {
         let innermost = found.innermost[block.index()];
@@ -71,6 +73,9 @@ pub fn run(module: &mut Module, function: &mut Function) -> Result<()> {
 
 /// Leaves each header with one edge from outside its loop and one from inside.
 fn merge_loop_edges(function: &mut Function) {
+    if function.block_ids().all(|from| function.successors(from).all(|to| to > from)) {
+        return;
+    }
     let search = Search::new(function);
     let predecessors = cfg::predecessors(function);
     let count = function.blocks.len();

@@ -57,7 +57,7 @@ pub fn find_hazards(target: &Target, code: &Code, kind: FunctionKind) -> Vec<Fou
 /// The same, as if `rule` were the only one.
 pub fn find_hazards_of(target: &Target, code: &Code, rule: &'static Hazard) -> Vec<FoundHazard> {
     let routine = Routine::compiled(target, code, FunctionKind::Kernel);
-    let mut finder = HazardFinder::with_rules(&routine, vec![Rule::new(rule, false)]);
+    let mut finder = HazardFinder::with_rules(&routine, |_, _| vec![Rule::new(rule, false)]);
     flow::solve(&routine, &mut finder).findings
 }
 
@@ -117,37 +117,30 @@ fn leaves_function(flow: Flow) -> bool {
     matches!(flow, Flow::Call | Flow::Indirect)
 }
 
-/// The rules that `routine` could break.
-fn rules_for(routine: &Routine, model: HazardModel) -> Vec<Rule> {
+/// The rules that `routine` could break, given the classes of its instructions.
+fn rules_for(routine: &Routine, model: HazardModel, classes: &[Classes]) -> Vec<Rule> {
     let Routine { target, strictness, .. } = *routine;
-    let (mut present, mut has_calls) = (0, routine.kind == FunctionKind::Callable);
-    for inst in routine.insts() {
-        present |= model.classify(&View::new(target, inst)).0;
-        has_calls |= leaves_function(inst.op.info().flow);
-    }
-    let hazards = || model.rules(target).filter(|rule| Strictness::of(rule.source) <= strictness);
-    let mut cures = Vec::new();
-    for cure in hazards().map(|rule| &rule.cure) {
-        if !cures.contains(&cure) {
-            cures.push(cure);
-        }
-    }
-    for cure in cures.into_iter().flat_map(|cure| make::cure(target, cure, None, 1)) {
-        present |= model.classify(&View::new(target, &cure)).0;
-    }
-    let rules = hazards().map(|hazard| {
+    let mut present = classes.iter().fold(0, |present, classes| present | classes.0);
+    let has_calls = routine.kind == FunctionKind::Callable
+        || routine.insts().any(|inst| leaves_function(inst.op.info().flow));
+    let hazards = model.rules(target).filter(|rule| Strictness::of(rule.source) <= strictness);
+    let rules = hazards.map(|hazard| {
         Rule::new(hazard, has_calls && Strictness::of(hazard.source_at_calls) <= strictness)
     });
-    let can_occur = |rule: &Rule| {
-        // Across a call, the start of a hazard may be assumed, and its end may come on the other side.
-        let needed = match (rule.crosses_calls, rule.hazard.assumed_at_calls) {
-            (false, _) => rule.hazard.steps,
-            (true, true) => &rule.hazard.steps[1..2],
-            (true, false) => &rule.hazard.steps[..1],
-        };
-        needed.iter().all(|step| Classes(present).contains(step.class))
-    };
-    rules.filter(can_occur).collect()
+    let mut rules: Vec<Rule> = rules.collect();
+    // The cure of one hazard may be a step of another.
+    let mut cures = Vec::new();
+    while let Some(cure) = (rules.iter().filter(|rule| rule.can_occur(Classes(present))))
+        .map(|rule| &rule.hazard.cure)
+        .find(|cure| !cures.contains(cure))
+    {
+        cures.push(cure);
+        for inst in make::cure(target, cure, None, 1) {
+            present |= model.classify(&View::new(target, &inst)).0;
+        }
+    }
+    rules.retain(|rule| rule.can_occur(Classes(present)));
+    rules
 }
 
 /// A threat that an instruction would complete or let escape, and the registers concerned.
@@ -156,6 +149,8 @@ type Strike = (Threat, Option<RegisterWord>);
 pub(crate) struct HazardFinder<'a> {
     routine: Routine<'a>,
     model: HazardModel,
+    /// By [`InstId`].
+    classes: Vec<Classes>,
     rules: Rules,
     /// LLVM sees no hazard between the two halves of a register, where it can name them.
     splits_registers: bool,
@@ -175,14 +170,24 @@ pub(crate) struct HazardFinder<'a> {
 
 impl<'a> HazardFinder<'a> {
     pub fn new(routine: &Routine<'a>) -> Self {
-        Self::with_rules(routine, rules_for(routine, HazardModel::of(routine.target)))
+        Self::with_rules(routine, |model, classes| rules_for(routine, model, classes))
     }
 
-    fn with_rules(routine: &Routine<'a>, rules: Vec<Rule>) -> Self {
-        let rules = Rules::new(rules);
+    fn with_rules(
+        routine: &Routine<'a>,
+        choose: impl FnOnce(HazardModel, &[Classes]) -> Vec<Rule>,
+    ) -> Self {
+        let model = HazardModel::of(routine.target);
+        let mut classes =
+            Vec::with_capacity(routine.code.blocks.iter().map(|it| it.insts.len()).sum());
+        routine
+            .insts()
+            .for_each(|inst| classes.push(model.classify(&View::new(routine.target, inst))));
+        let rules = Rules::new(choose(model, &classes));
         HazardFinder {
             routine: *routine,
-            model: HazardModel::of(routine.target),
+            model,
+            classes,
             splits_registers: routine.strictness.follows_llvm()
                 && routine.target.facts().half_registers != HalfRegisters::None,
             assumed: Threats::assumed(&rules, false),
@@ -201,9 +206,12 @@ impl<'a> HazardFinder<'a> {
         self.rules.of(threat).hazard
     }
 
+    /// A pair belongs to the classes of both its halves.
     #[inline]
-    fn classes(&self, view: &View) -> Classes {
-        view.classes(|half| self.model.classify(half))
+    fn classes(&self, issue: &Issue) -> Classes {
+        let first = issue.id.0 as usize;
+        let last = first + usize::from(issue.view.partner.is_some());
+        Classes(self.classes[first].0 | self.classes[last].0)
     }
 
     #[inline]
@@ -262,7 +270,7 @@ impl<'a> HazardFinder<'a> {
         for cure in make::cure(target, cure, Some(protected), threat.distance_left()) {
             let (view, mut used) = (View::new(target, &cure), Footprint::EMPTY);
             used.add(&view);
-            let mut subject = self.subject(&view, self.classes(&view), &used);
+            let mut subject = self.subject(&view, self.model.classify(&view), &used);
             self.protect(&subject, false, found);
             let is_merged =
                 self.previous.is_some_and(|wait| merged(target, &wait, &cure).is_some());
@@ -341,7 +349,7 @@ impl Analysis for HazardFinder<'_> {
             self.previous = None;
             return;
         }
-        let classes = self.classes(&issue.view);
+        let classes = self.classes(issue);
         if self.threats.is_empty() && !self.rules.may_start_at(classes) && issue.flow != Flow::Call
         {
             return self.note_previous(issue.view.inst);

@@ -66,6 +66,17 @@ impl Rule {
         let crosses_calls = crosses_calls && !hazard.ignores_calls;
         Rule { hazard, crosses_calls, struck_by, changed_by }
     }
+
+    /// Whether a function whose instructions are of these classes could break it.
+    pub fn can_occur(&self, present: Classes) -> bool {
+        // Across a call, the start of a hazard may be assumed, and its end may come on the other side.
+        let needed = match (self.crosses_calls, self.hazard.assumed_at_calls) {
+            (false, _) => self.hazard.steps,
+            (true, true) => &self.hazard.steps[1..2],
+            (true, false) => &self.hazard.steps[..1],
+        };
+        needed.iter().all(|step| present.contains(step.class))
+    }
 }
 
 /// The rules that apply to the function at hand.

@@ -170,7 +170,7 @@ impl Scoreboard {
     ) {
         for index in 0..self.queues.len() {
             let queue = &self.queues[index];
-            if !queue.may_block(used) || queue.is_shadow() {
+            if queue.is_idle() || !queue.may_block(used) || queue.is_shadow() {
                 continue;
             }
             let is_safe = classes.contains(queue.rule.safe_writers);

@@ -108,6 +108,7 @@ impl Cells {
         }
     }
 
+    #[inline(always)]
     fn define(&mut self, graph: &Graph, levels: &[Level], id: Id) {
         let (node, operands) = (&graph[id], graph.operands(id));
         let start = self.lists.len() as u32;

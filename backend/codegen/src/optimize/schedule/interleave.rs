@@ -95,6 +95,7 @@ impl<'a> Interleaver<'a> {
     }
 
     /// The latest of the operands' states. A part of a placed value counts as placed.
+    #[inline(always)]
     fn inputs_of(&self, id: Id) -> State {
         let mut latest = State::default();
         for &operand in self.graph.operands(id) {

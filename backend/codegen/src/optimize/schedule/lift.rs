@@ -56,13 +56,14 @@ impl<'a> Lifter<'a> {
     }
 
     /// `None` if there is nothing to lift.
-    pub fn order(&mut self, graph: &Graph, block: Block) -> Option<Vec<Id>> {
+    pub fn order(&mut self, graph: &Graph, block: Block) -> Option<&[Id]> {
         let nodes = &graph[block].nodes;
         self.find_loads(graph, nodes);
         if self.loads.is_empty() {
             return None;
         }
         nodes.iter().for_each(|id| self.states[id.index()] = State::Unplaced);
+        self.order.clear();
         self.order.reserve(nodes.len());
         let (mut next_load, mut low_water) = (0, 0);
         for (position, &id) in nodes.iter().enumerate() {
@@ -84,7 +85,7 @@ impl<'a> Lifter<'a> {
             self.place(graph, id);
         }
         nodes.iter().for_each(|id| self.states[id.index()] = State::Ready);
-        Some(std::mem::take(&mut self.order))
+        Some(&self.order)
     }
 
     fn find_loads(&mut self, graph: &Graph, nodes: &[Id]) {

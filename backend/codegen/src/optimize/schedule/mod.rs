@@ -71,7 +71,7 @@ pub fn schedule(
     let mut lifter = Lifter::new(&cells, &pressure, (limit - for_gaps).min(peak + MOST_ADDED));
     for block in (0..graph.blocks.len()).map(Block::new) {
         if let Some(order) = lifter.order(graph, block) {
-            graph.blocks[block.index()].nodes = order;
+            graph.blocks[block.index()].nodes.copy_from_slice(order);
         }
     }
     let mut interleaver = Interleaver::new(graph, &cells, levels);
@@ -106,7 +106,10 @@ fn order_thriftily(
     let cells = Cells::of(graph, shape, levels);
     let mut thrifty = Thrifty::new(graph.nodes.len(), &cells, prefetches);
     for block in (0..graph.blocks.len()).map(Block::new) {
-        graph.blocks[block.index()].nodes = thrifty.order(graph, block);
+        if !graph[block].nodes.is_empty() {
+            let order = thrifty.order(graph, block);
+            graph.blocks[block.index()].nodes.copy_from_slice(order);
+        }
     }
     let pressure = thrifty.pressure;
     let peak = pressure.iter().max().map_or(0, |&peak| u32::from(peak));

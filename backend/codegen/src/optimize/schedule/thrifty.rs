@@ -66,20 +66,20 @@ impl<'a> Thrifty<'a> {
             delays: vec![Delay::default(); nodes],
             reads: vec![0; cells.all.len()],
             last_read: vec![0; cells.all.len()],
-            sources: Vec::new(),
+            sources: Vec::with_capacity(nodes),
             spans: vec![0..0; nodes],
             block: Block::ENTRY,
             held: 0,
-            order: Vec::new(),
-            delayed: Vec::new(),
+            order: Vec::with_capacity(nodes),
+            delayed: Vec::with_capacity(nodes),
             delayed_loads: Default::default(),
         }
     }
 
-    pub fn order(&mut self, graph: &Graph, block: Block) -> Vec<Id> {
+    pub fn order(&mut self, graph: &Graph, block: Block) -> &[Id] {
         let (nodes, cells) = (&graph[block].nodes, self.cells);
         (self.block, self.held) = (block, cells.held_on_entry[block.index()]);
-        self.order.reserve(nodes.len());
+        self.order.clear();
         self.sources.clear();
         let mut fences = Vec::new();
         for (position, &id) in (0..).zip(nodes).filter(|&(_, &id)| !cells.is_borrower(id)) {
@@ -126,7 +126,7 @@ impl<'a> Thrifty<'a> {
             }
         }
         self.place_delayed(graph);
-        std::mem::take(&mut self.order)
+        &self.order
     }
 
     #[inline]

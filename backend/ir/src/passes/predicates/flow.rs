@@ -46,7 +46,7 @@ pub struct Flow<'a> {
     start: TargetSet,
     /// By block.
     pub runs: Vec<TargetSet>,
-    /// By instruction.
+    /// By instruction. Only integers are followed.
     values: Vec<Cases>,
 }
 
@@ -67,24 +67,29 @@ impl<'a> Flow<'a> {
         };
         flow.values[..function.params.len()].fill(Cases(vec![(None, start)]));
         flow.runs[0] = start;
-        // By instruction: the blocks that must be visited again when it changes.
-        let mut users = vec![Vec::new(); function.insts.len()];
+        let is_followed = |id: &InstId| module.types.is_int(function[*id].ty);
+        // Each value with a block that must be visited again when it changes.
+        let mut users = Vec::new();
         for block in function.block_ids() {
             for &id in &function[block] {
-                for used in function.operands(id).iter().filter_map(|operand| operand.as_inst()) {
-                    users[used.index()].push((block, id));
+                if is_followed(&id) || function[id].op.is_terminator() {
+                    let used = function.operands(id).iter().filter_map(|operand| operand.as_inst());
+                    users.extend(used.filter(is_followed).map(|used| (used.index(), block, id)));
                 }
             }
         }
+        users.sort_unstable_by_key(|user| user.0);
         let mut edges = vec![[TargetSet::EMPTY; 2]; function.blocks.len()];
         let mut pending = BTreeSet::from([Block::ENTRY]);
         while let Some(block) = pending.pop_first() {
-            for &id in &function[block] {
+            for id in function[block].iter().copied().filter(is_followed) {
                 if flow.update(block, id, predicates.get(&id)) {
-                    let is_passed = |&&(at, user): &&(Block, InstId)| {
-                        at != block || function[user].op == Op::Phi
-                    };
-                    pending.extend(users[id.index()].iter().filter(is_passed).map(|user| user.0));
+                    let own = users[users.partition_point(|user| user.0 < id.index())..].iter();
+                    for &(_, at, user) in own.take_while(|user| user.0 == id.index()) {
+                        if at != block || function[user].op == Op::Phi {
+                            pending.insert(at);
+                        }
+                    }
                 }
             }
             for (successor, known) in function.successors(block).zip(&mut edges[block.index()]) {
@@ -99,7 +104,7 @@ impl<'a> Flow<'a> {
     }
 
     fn cases(&self, value: Value) -> Cases {
-        match value.as_inst() {
+        match value.as_inst().filter(|&id| self.module.types.is_int(self.function[id].ty)) {
             Some(id) => self.values[id.index()].clone(),
             None => Cases(vec![(self.module.int_of(value), self.start)]),
         }
@@ -136,7 +141,6 @@ impl<'a> Flow<'a> {
         let mut most = MOST_CONSTANTS;
         let found: Vec<_> = match (inst.op, predicate) {
             (_, Some(truth)) => vec![(Some(1), truth.yes), (Some(0), truth.no)],
-            _ if !types.is_int(inst.ty) => vec![(None, self.start)],
             (Op::Phi, _) => {
                 if function.incoming(id).any(|(_, from)| from >= block) {
                     most = MOST_CARRIED;

@@ -205,14 +205,13 @@ impl Body<'_> {
             self.demand.get_or_init(|| self.flow.demand(|inst| resolved.is_pure(module, inst)));
         let runs = self.flow.runs[block.index()] & demand[id.index()];
         let (name, offset) = (module.display_name(name), self.function[id].offset);
-        if (runs - needs).is_empty() {
-            Ok(None)
-        } else if (runs & needs).is_empty() {
+        let Some(lacking) = (runs - needs).members().next() else { return Ok(None) };
+        if (runs & needs).is_empty() {
             let needs = targets.describe(needs);
             let message = format!("`{name}` is only for {needs}, and contradicts");
             Err(self.contradiction(block, runs, offset, &message))
         } else {
-            let lacking = &targets.names(runs - needs)[0];
+            let lacking = targets.name_in(runs - needs, lacking);
             Ok(Some(Error::new(
                 offset,
                 format!("unguarded use of `{name}`, which fails on {lacking}"),

@@ -115,24 +115,19 @@ impl dyn Targets + '_ {
         names.next().is_some_and(|first| names.all(|name| name == first))
     }
 
-    /// The processors of a set, for a message. A wave size is named where it matters.
-    pub(super) fn names(&self, set: TargetSet) -> Vec<String> {
-        let left_out = self.all() - set;
-        let name = |target| {
-            let name = self.processor_name(target);
-            match left_out.members().any(|other| self.processor_name(other) == name) {
-                true => format!("{name} in wave{}", self.wave_size(target)),
-                false => name.to_owned(),
-            }
-        };
-        let mut names: Vec<String> = set.members().map(name).collect();
-        names.dedup();
-        names
+    /// A member of `set`, for a message. Its wave size is named where that matters.
+    pub(super) fn name_in(&self, set: TargetSet, target: usize) -> String {
+        let name = self.processor_name(target);
+        match (self.all() - set).members().any(|other| self.processor_name(other) == name) {
+            true => format!("{name} in wave{}", self.wave_size(target)),
+            false => name.to_owned(),
+        }
     }
 
     pub(super) fn describe(&self, set: TargetSet) -> String {
         const MOST_NAMED: usize = 3;
-        let names = self.names(set);
+        let mut names: Vec<_> = set.members().map(|target| self.name_in(set, target)).collect();
+        names.dedup();
         match names.split_at_checked(MOST_NAMED) {
             Some((named, rest @ [_, ..])) => {
                 format!("{} and {} more", named.join(", "), rest.len())
