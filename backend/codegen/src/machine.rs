@@ -10,7 +10,7 @@
 
 use std::ops::Range;
 
-use gfxc_mc::Inst;
+use gfxc_mc::{Inst, Operand};
 use gfxc_targets::isa::{Flow, MAX_OPERANDS, Op};
 use smallvec::SmallVec;
 
@@ -105,10 +105,18 @@ impl Binding {
 pub enum Action {
     /// It only binds variables: those that arrive in registers, or the two ends of a copy.
     Bind,
-    /// With an index into [`Function::insts`].
-    Run(Op, u32),
+    Run(Op, Details),
     /// It stands for this piece of the graph's inline assembly.
     Assembly(u32),
+}
+
+/// All of an instruction but its operation and its bound operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Details {
+    /// The operands whose bits are in `given`, from `first` on in [`Function::operands`].
+    Operands { first: u32, given: u8 },
+    /// An index into [`Function::insts`].
+    Whole(u32),
 }
 
 /// A stretch of a list that holds first what an instruction reads and then what it writes.
@@ -224,8 +232,8 @@ impl Block {
 pub struct Function {
     pub blocks: Vec<Block>,
     pub instructions: Vec<Instruction>,
-    /// With all but their bound operands.
     pub insts: Vec<Inst>,
+    operands: Vec<Operand>,
     pub bindings: Vec<Binding>,
     pub vars: Vec<Var>,
     /// By variable.
@@ -235,7 +243,8 @@ pub struct Function {
 impl Function {
     pub fn reserve(&mut self, instructions: usize) {
         self.instructions.reserve(instructions);
-        self.insts.reserve(instructions);
+        self.insts.reserve(instructions / 8);
+        self.operands.reserve(instructions);
         self.bindings.reserve(3 * instructions);
         self.vars.reserve(4 * instructions);
         self.banks.reserve(instructions);
@@ -250,6 +259,34 @@ impl Function {
     #[inline]
     pub fn bank(&self, var: Var) -> Bank {
         self.banks[var.index()]
+    }
+
+    /// Keeps just the operands that say something, which takes far less room than an [`Inst`].
+    #[inline]
+    pub fn keep_operands(&mut self, operands: &[Operand]) -> Details {
+        let (first, mut given) = (self.operands.len() as u32, 0);
+        for (position, operand) in operands.iter().enumerate() {
+            if !operand.is_off() || operand.neg || operand.abs {
+                self.operands.push(*operand);
+                given |= 1 << position;
+            }
+        }
+        Details::Operands { first, given }
+    }
+
+    /// Fills in `inst`, which is blank.
+    #[inline]
+    pub fn restore(&self, details: Details, inst: &mut Inst) {
+        match details {
+            Details::Whole(index) => *inst = self.insts[index as usize],
+            Details::Operands { mut first, mut given } => {
+                while given != 0 {
+                    inst.operands_mut()[given.trailing_zeros() as usize] =
+                        self.operands[first as usize];
+                    (first, given) = (first + 1, given & (given - 1));
+                }
+            }
+        }
     }
 
     /// Adds an instruction with the bindings from `first` on, of which the sources come first.

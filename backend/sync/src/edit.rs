@@ -10,9 +10,9 @@ pub(crate) struct Editor<'a> {
 }
 
 impl<'a> Editor<'a> {
-    /// `room` is about how many instructions will be added.
-    pub fn new(old: &'a [Inst], room: usize) -> Self {
-        Editor { old, copied: 0, new: Vec::with_capacity(old.len() + room) }
+    /// `room` is about how many instructions will be added. What `old` has to spare is kept too.
+    pub fn new(old: &'a Vec<Inst>, room: usize) -> Self {
+        Editor { old, copied: 0, new: Vec::with_capacity(old.capacity() + room) }
     }
 
     /// Keeps the old instructions that come before `position`.

@@ -150,7 +150,8 @@ pub fn allocate(
 impl Allocator<'_> {
     fn block(&mut self, index: u32, edge_blocks: &mut Vec<Block>) -> Result<Block, OutOfRegisters> {
         let block = &self.function.blocks[index as usize];
-        self.output.reserve_exact(block.instructions.len() + block.instructions.len() / 16 + 2);
+        // With room for the copies, branches, waits and hints that are still to come.
+        self.output.reserve_exact(block.instructions.len() + block.instructions.len() / 4 + 2);
         self.position = block.instructions.start;
         self.start_block(index);
         (block.instructions.start..block.steering).try_for_each(|at| self.instruction(at))?;

@@ -1,5 +1,6 @@
 //! Puts one instruction's sources and results in registers.
 
+use gfxc_mc::Inst;
 use gfxc_targets::isa::MAX_OPERANDS;
 use smallvec::SmallVec;
 
@@ -193,9 +194,12 @@ impl<'a> Allocator<'a> {
         });
         match instruction.action {
             Action::Bind => {}
-            Action::Run(_, index) => {
-                self.output.extend_from_slice(&self.function.insts[index as usize..][..1]);
-                let operands = self.output.last_mut().expect("it was just pushed").operands_mut();
+            Action::Run(op, details) => {
+                // Unlike `push`, this makes it where it will stay.
+                self.output.resize_with(self.output.len() + 1, || Inst::blank(op, None));
+                let inst = self.output.last_mut().expect("it was just added");
+                self.function.restore(details, inst);
+                let operands = inst.operands_mut();
                 for (operand, reg) in registers {
                     operands[usize::from(operand)].value = gfxc_mc::Value::Reg(reg);
                 }

@@ -58,8 +58,9 @@ fn constants(function: &Function) -> FxHashMap<Var, Operand> {
     let mut constants = FxHashMap::default();
     for instruction in &function.instructions {
         let constant = match instruction.action {
-            Action::Run(Op::SMovB32 | Op::VMovB32, index) => {
-                let inst = &function.insts[index as usize];
+            Action::Run(op @ (Op::SMovB32 | Op::VMovB32), details) => {
+                let mut inst = Inst::blank(op, None);
+                function.restore(details, &mut inst);
                 Some(inst.operands()[1]).filter(|it| it.as_constant().is_some() && !inst.is_dpp())
             }
             _ => None,

@@ -15,13 +15,14 @@ pub fn find(target: &Target, insts: &[Inst], hints: &mut Vec<Hint>) {
         let tags = inst.op.info().tags;
         if tags.contains(Tag::Load) && !tags.intersects(EXCLUDED) { tags.0 & KINDS.0 } else { 0 }
     };
-    let mut position = 0;
-    for run in insts.chunk_by(|a, b| kind(a) != 0 && kind(a) == kind(b)) {
-        for clause in run.chunks(target.facts().longest_clause.max(1) as usize) {
-            if clause.len() > 1 {
-                hints.push(Hint { position, op: Op::SClause, number: clause.len() as u32 - 1 });
-            }
-            position += clause.len();
+    let (mut position, longest) = (0, target.facts().longest_clause as usize);
+    while let Some(skipped) = insts[position..].iter().position(|inst| kind(inst) != 0) {
+        position += skipped;
+        let is_alike = |inst: &&Inst| kind(inst) == kind(&insts[position]);
+        let more = insts[position..].iter().take(longest).skip(1).take_while(is_alike).count();
+        if more > 0 {
+            hints.push(Hint { position, op: Op::SClause, number: more as u32 });
         }
+        position += 1 + more;
     }
 }

@@ -27,16 +27,17 @@ pub fn before_waits(target: &Target, code: &mut Code) {
 /// Adds the hints that tell the hardware what belongs together and what must wait. Nothing may be
 /// inserted afterwards, since they count instructions.
 pub fn add_hints(target: &Target, code: &mut Code) {
-    let (mut hints, mut spare) = (Vec::new(), Vec::new());
+    let mut hints = Vec::new();
+    let has_clauses = target.has(Op::SClause);
     let mut delays = target.has(Op::SDelayAlu).then(delays::Tracker::new);
-    for block in &mut code.blocks {
-        if target.has(Op::SClause) {
+    for block in code.blocks.iter_mut().filter(|block| block.insts.len() > 1) {
+        if has_clauses {
             clauses::find(target, &block.insts, &mut hints);
-            insert(&mut block.insts, &mut hints, &mut spare);
+            insert(&mut block.insts, &mut hints);
         }
         if let Some(delays) = &mut delays {
             delays.find(target, &block.insts, &mut hints);
-            insert(&mut block.insts, &mut hints, &mut spare);
+            insert(&mut block.insts, &mut hints);
         }
     }
 }
@@ -48,20 +49,15 @@ struct Hint {
     number: u32,
 }
 
-/// Empties `hints`, which are in order, into `insts`. `spare` is memory to work in.
-fn insert(insts: &mut Vec<Inst>, hints: &mut Vec<Hint>, spare: &mut Vec<Inst>) {
-    if hints.is_empty() {
-        return;
+/// Empties `hints`, which are in order, into `insts`.
+fn insert(insts: &mut Vec<Inst>, hints: &mut Vec<Hint>) {
+    let mut end = insts.len();
+    insts.reserve_exact(hints.len());
+    insts.resize_with(end + hints.len(), || Inst::blank(Op::SNop, None));
+    while let Some(Hint { position, op, number }) = hints.pop() {
+        let place = position + hints.len();
+        insts.copy_within(position..end, place + 1);
+        insts[place] = Inst::new(op, &[gfxc_mc::Operand::constant(number.into())]);
+        end = position;
     }
-    if spare.capacity() < insts.len() + hints.len() {
-        *spare = Vec::with_capacity(insts.len() + hints.len());
-    }
-    spare.clear();
-    let mut copied = 0;
-    for Hint { position, op, number } in hints.drain(..) {
-        spare.extend_from_slice(&insts[std::mem::replace(&mut copied, position)..position]);
-        spare.push(Inst::new(op, &[gfxc_mc::Operand::constant(number.into())]));
-    }
-    spare.extend_from_slice(&insts[copied..]);
-    std::mem::swap(insts, spare);
 }

@@ -2,13 +2,14 @@
 
 use gfxc_mc::{Inst, Operand, Reg, Value};
 use gfxc_targets::isa::{Data, Op, OperandInfo, OperandKind, Tag};
+use gfxc_targets::select::Request;
 
 use super::Selector;
 use super::emit::{Destination, preferred_bank};
 use super::rehearsal::always_fits;
 use super::sources::{Part, Source, What};
 use crate::graph::Kind;
-use crate::machine::{Bank, Binding, Constraint, Use};
+use crate::machine::{Action, Bank, Binding, Constraint, Use};
 
 /// How an instruction takes a source.
 enum Taken {
@@ -19,24 +20,26 @@ enum Taken {
 }
 
 impl Selector<'_> {
-    /// With `None`, nothing has changed.
-    pub(super) fn emit_directly(
+    /// Emits an instruction that has nothing but its sources.
+    pub(super) fn emit_bare(
         &mut self,
         op: Op,
         sources: &[Source],
         destination: Destination,
-    ) -> Option<[Source; 2]> {
-        if !(op.is(Tag::Valu) || op.is(Tag::Salu)) || op.is(Tag::Matrix) {
-            return None;
-        }
+    ) -> [Source; 2] {
         let (first_binding, first_var) = (self.out.bindings.len(), self.out.vars.len());
         let mut inst = Inst::blank(op, None);
-        if self.take_sources(&mut inst, sources).is_none() {
+        let is_alu = (op.is(Tag::Valu) || op.is(Tag::Salu)) && !op.is(Tag::Matrix);
+        if !is_alu || self.take_sources(&mut inst, sources).is_none() {
             self.out.bindings.truncate(first_binding);
             self.out.vars.truncate(first_var);
-            return None;
+            let request = Request { op, sources, old: None, vcc: None, modifiers: &[] };
+            return self.emit_with_moves(request, destination);
         }
-        Some(self.finish_with_results(&mut inst, first_binding, destination, 0))
+        let (results, essential) = self.bind_results(&mut inst, destination, 0);
+        let details = self.out.keep_operands(inst.operands());
+        self.out.push(Action::Run(op, details), first_binding, essential);
+        results
     }
 
     #[inline(always)]

@@ -11,7 +11,7 @@ use smallvec::SmallVec;
 use super::Selector;
 use super::rehearsal::always_fits;
 use super::sources::{Part, Source, Span, What};
-use crate::machine::{Action, Bank, Binding, Constraint, Reach, Use};
+use crate::machine::{Action, Bank, Binding, Constraint, Details, Reach, Use};
 
 /// An instruction with one of these stays even if nothing reads its results.
 const ESSENTIAL: Tags = Tags::of(&[Tag::SideEffects, Tag::Load, Tag::Store]);
@@ -53,7 +53,7 @@ impl Selector<'_> {
         op: Op,
         sources: &[Source],
     ) -> Source {
-        self.emit(Request { op, sources, old: None, vcc: None, modifiers: &[] }, destination)[0]
+        self.emit_bare(op, sources, destination)[0]
     }
 
     pub(super) fn verbatim(&mut self, insts: &[Inst]) {
@@ -104,7 +104,7 @@ impl Selector<'_> {
         first_binding: usize,
         essential: bool,
     ) {
-        let action = Action::Run(inst.op, self.out.insts.len() as u32);
+        let action = Action::Run(inst.op, Details::Whole(self.out.insts.len() as u32));
         self.out.insts.push(*inst);
         self.out.push(action, first_binding, essential);
     }
@@ -117,17 +117,27 @@ impl Selector<'_> {
         self.out.push(Action::Bind, first, false);
     }
 
+    #[inline(always)]
     pub(super) fn emit(
         &mut self,
         request: Request<Source>,
         destination: Destination,
     ) -> [Source; 2] {
-        let Request { op, sources, old, vcc, modifiers } = request;
-        if let (None, None, []) = (old, vcc, modifiers)
-            && let Some(results) = self.emit_directly(op, sources, destination)
-        {
-            return results;
+        match request {
+            Request { op, sources, old: None, vcc: None, modifiers: [] } => {
+                self.emit_bare(op, sources, destination)
+            }
+            _ => self.emit_with_moves(request, destination),
         }
+    }
+
+    #[inline(never)]
+    pub(super) fn emit_with_moves(
+        &mut self,
+        request: Request<Source>,
+        destination: Destination,
+    ) -> [Source; 2] {
+        let Request { op, sources, old, vcc, modifiers } = request;
         let (about, mask_dwords) = (op.info(), self.mask_dwords);
         let infos = about.operands();
         let (written, read) = infos.split_at(infos.iter().take_while(|it| it.written).count());
@@ -176,23 +186,23 @@ impl Selector<'_> {
         vcc.into_iter().for_each(|mask| self.bind(mask, Use::Read, Constraint::Vcc, None));
 
         let overwritten = olds.len() + usize::from(accumulator.is_some());
-        let results = self.finish_with_results(&mut inst, first_binding, destination, overwritten);
+        let (results, essential) = self.bind_results(&mut inst, destination, overwritten);
+        self.finish_instruction(&inst, first_binding, essential);
         if loops {
             self.close_waterfall();
         }
         results
     }
 
-    /// Adds an instruction whose sources are bound. Its first `overwritten` results take the
-    /// registers of sources.
+    /// The first `overwritten` take the registers of sources. Also says whether the instruction
+    /// must stay even if nothing reads them.
     #[inline(always)]
-    pub(super) fn finish_with_results(
+    pub(super) fn bind_results(
         &mut self,
         inst: &mut Inst,
-        first_binding: usize,
         destination: Destination,
         overwritten: usize,
-    ) -> [Source; 2] {
+    ) -> ([Source; 2], bool) {
         let (op, about, mask_dwords) = (inst.op, inst.op.info(), self.mask_dwords);
         let is = |tag| about.tags.contains(tag);
         let mut results = [Source::OFF; 2];
@@ -230,8 +240,7 @@ impl Selector<'_> {
             self.bind_within(span, usage, constraint, self.reach(op, info), Some(position));
             results[position] = span.into();
         }
-        self.finish_instruction(inst, first_binding, essential);
-        results
+        (results, essential)
     }
 
     /// Opens a waterfall loop, and says so, if a source that must be scalar differs between lanes.

@@ -128,6 +128,7 @@ impl select::Selector for Selector<'_> {
         register
     }
 
+    #[inline]
     fn emit(&mut self, request: Request<Source>) -> [Source; 2] {
         self.emit(request, Destination::Fresh)
     }
