@@ -57,7 +57,7 @@ pub fn find_hazards(target: &Target, code: &Code, kind: FunctionKind) -> Vec<Fou
 /// The same, as if `rule` were the only one.
 pub fn find_hazards_of(target: &Target, code: &Code, rule: &'static Hazard) -> Vec<FoundHazard> {
     let routine = Routine::compiled(target, code, FunctionKind::Kernel);
-    let mut finder = HazardFinder::with_rules(&routine, |_, _| vec![Rule::new(rule, false)]);
+    let mut finder = HazardFinder::with_rules(&routine, vec![Rule::new(rule, false)]);
     flow::solve(&routine, &mut finder).findings
 }
 
@@ -117,12 +117,14 @@ fn leaves_function(flow: Flow) -> bool {
     matches!(flow, Flow::Call | Flow::Indirect)
 }
 
-/// The rules that `routine` could break, given the classes of its instructions.
-fn rules_for(routine: &Routine, model: HazardModel, classes: &[Classes]) -> Vec<Rule> {
+/// The rules that `routine` could break.
+fn rules_for(routine: &Routine, model: HazardModel) -> Vec<Rule> {
     let Routine { target, strictness, .. } = *routine;
-    let mut present = classes.iter().fold(0, |present, classes| present | classes.0);
-    let has_calls = routine.kind == FunctionKind::Callable
-        || routine.insts().any(|inst| leaves_function(inst.op.info().flow));
+    let (mut present, mut has_calls) = (0, routine.kind == FunctionKind::Callable);
+    for inst in routine.insts() {
+        present |= model.classify(&View::new(target, inst)).0;
+        has_calls |= leaves_function(inst.op.info().flow);
+    }
     let hazards = model.rules(target).filter(|rule| Strictness::of(rule.source) <= strictness);
     let rules = hazards.map(|hazard| {
         Rule::new(hazard, has_calls && Strictness::of(hazard.source_at_calls) <= strictness)
@@ -149,8 +151,6 @@ type Strike = (Threat, Option<RegisterWord>);
 pub(crate) struct HazardFinder<'a> {
     routine: Routine<'a>,
     model: HazardModel,
-    /// By [`InstId`].
-    classes: Vec<Classes>,
     rules: Rules,
     /// LLVM sees no hazard between the two halves of a register, where it can name them.
     splits_registers: bool,
@@ -170,24 +170,14 @@ pub(crate) struct HazardFinder<'a> {
 
 impl<'a> HazardFinder<'a> {
     pub fn new(routine: &Routine<'a>) -> Self {
-        Self::with_rules(routine, |model, classes| rules_for(routine, model, classes))
+        Self::with_rules(routine, rules_for(routine, HazardModel::of(routine.target)))
     }
 
-    fn with_rules(
-        routine: &Routine<'a>,
-        choose: impl FnOnce(HazardModel, &[Classes]) -> Vec<Rule>,
-    ) -> Self {
-        let model = HazardModel::of(routine.target);
-        let mut classes =
-            Vec::with_capacity(routine.code.blocks.iter().map(|it| it.insts.len()).sum());
-        routine
-            .insts()
-            .for_each(|inst| classes.push(model.classify(&View::new(routine.target, inst))));
-        let rules = Rules::new(choose(model, &classes));
+    fn with_rules(routine: &Routine<'a>, rules: Vec<Rule>) -> Self {
+        let rules = Rules::new(rules);
         HazardFinder {
             routine: *routine,
-            model,
-            classes,
+            model: HazardModel::of(routine.target),
             splits_registers: routine.strictness.follows_llvm()
                 && routine.target.facts().half_registers != HalfRegisters::None,
             assumed: Threats::assumed(&rules, false),
@@ -204,14 +194,6 @@ impl<'a> HazardFinder<'a> {
 
     fn hazard(&self, threat: &Threat) -> &'static Hazard {
         self.rules.of(threat).hazard
-    }
-
-    /// A pair belongs to the classes of both its halves.
-    #[inline]
-    fn classes(&self, issue: &Issue) -> Classes {
-        let first = issue.id.0 as usize;
-        let last = first + usize::from(issue.view.partner.is_some());
-        Classes(self.classes[first].0 | self.classes[last].0)
     }
 
     #[inline]
@@ -349,7 +331,7 @@ impl Analysis for HazardFinder<'_> {
             self.previous = None;
             return;
         }
-        let classes = self.classes(issue);
+        let classes = issue.view.classes(|half| self.model.classify(half));
         if self.threats.is_empty() && !self.rules.may_start_at(classes) && issue.flow != Flow::Call
         {
             return self.note_previous(issue.view.inst);
