@@ -68,6 +68,69 @@ fn integers_are_zero_extended() {
 }
 
 #[test]
+fn a_constant_reads_alike_whatever_came_before_it() {
+    let constants = [
+        "float 1.0",
+        "double 1.0",
+        "half 1.0",
+        "float 1.0e+1",
+        "float 1.0e-1",
+        "i8 -1",
+        "i32 -1",
+        "i32 -10",
+        "<2 x i32> <i32 1, i32 2>",
+        "<2 x i32> <i32 1, ; >\n i32 3>",
+        "<2 x i32> <i32 1, ; >\n i32 4>",
+        "<2 x i32> <i32 1, /* > */ i32 5>",
+        "<2 x i32> <i32 1, /* > */ i32 6>",
+        "<2 x i32> splat (i32 7) ; )\n",
+        "<4 x i32> splat (i32 7)",
+        "<2 x float> splat (float +nan(0x1))",
+        "<2 x float> splat (float +nan(0x1) ; )\n)",
+    ];
+    let global = |name: usize, constant: &str| format!("@g{name} = global {constant}\n");
+    let printed = |text: &str| {
+        let module = parsed(text).to_string();
+        module.lines().filter(|line| line.starts_with("@g1")).collect::<String>()
+    };
+    for constant in constants {
+        let alone = printed(&global(1, constant));
+        assert!(!alone.is_empty());
+        for earlier in constants {
+            assert_eq!(printed(&(global(0, earlier) + &global(1, constant))), alone, "{earlier}");
+        }
+    }
+}
+
+#[test]
+fn a_repeated_constant_must_still_suit_its_type() {
+    let text = "@a = global <2 x i32> <i32 1, i32 2>\n@b = global <2 x i16> <i32 1, i32 2>";
+    let error = gfxc_ir::parse(text.as_bytes()).unwrap_err();
+    assert_eq!(error.line_and_column(text.as_bytes()).0, 2);
+}
+
+#[test]
+fn calls_keep_their_flags_and_attributes_in_any_order() {
+    for call in ["call", "tail call", "notail call"] {
+        for attributes in [
+            "inreg",
+            "noundef inreg",
+            "noundef nofpclass(nan inf) inreg",
+            "nofpclass(nan inf)\tinreg noundef",
+        ] {
+            let module = parsed(&format!(
+                "declare float @g(float {attributes} %x)
+                 define float @f(float %x) {{
+                   %y = {call} nnan ninf float @g(float {attributes} 1.0)
+                   ret float %y }}"
+            ));
+            assert_eq!(module.functions[0].params[0].attributes.flags, ParamFlags::INREG);
+            assert_eq!(module.functions[1][InstId(1)].flags, Flags::NNAN | Flags::NINF, "{call}");
+        }
+    }
+}
+
+#[test]
 fn types_have_the_device_layout() {
     for (text, size, align, offsets) in [
         ("i1", 1, 1, &[][..]),
