@@ -3,6 +3,7 @@
 use gfxc_tests::Problem;
 
 use crate::Gfxc;
+use crate::process::Cost;
 
 /// A name, the smaller size, and the IR of a given size.
 type Growth = (&'static str, usize, fn(usize) -> String);
@@ -18,9 +19,13 @@ const GROWTHS: [Growth; 5] = [
 pub fn print(gfxc: &Gfxc) -> Result<(), Problem> {
     println!("\nten times the input, without start-up");
     for (name, size, make) in GROWTHS {
-        let [small, large] =
-            [size, 10 * size].map(|size| gfxc.cost_of_text(&make(size), 2 * gfxc.runs));
-        let costs = [small?, large?];
+        let (texts, mut costs) = ([size, 10 * size].map(make), [Cost::NONE; 2]);
+        // The sizes take turns, so that both meet the same load.
+        for _ in 0..gfxc.runs {
+            for (text, cost) in texts.iter().zip(&mut costs) {
+                *cost = cost.least(gfxc.cost_of_text(text, 2)?);
+            }
+        }
         let [less_time, more_time] = costs.map(|it| it.seconds - gfxc.start_up.seconds);
         let [less, more] =
             costs.map(|it| it.kibibytes.saturating_sub(gfxc.start_up.kibibytes) as f64);
