@@ -11,6 +11,7 @@ mod model;
 mod parse;
 mod passes;
 mod print;
+mod search;
 mod verify;
 
 pub use error::{Error, Result};

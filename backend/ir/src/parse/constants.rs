@@ -16,8 +16,8 @@ fn likely_spelling(rest: &[u8]) -> Option<&[u8]> {
         [b'0'..=b'9', ..] | [b'-', b'0'..=b'9', ..] => {
             rest.iter().position(|&byte| !is_word_byte(byte) && byte != b'+')?
         }
-        [b'<', b'i' | b'f', ..] => memchr::memchr(b'>', rest)? + 1,
-        [b's', b'p', ..] => memchr::memchr(b')', rest)? + 1,
+        [b'<', b'i' | b'f', ..] => search::position(b'>', rest)? + 1,
+        [b's', b'p', ..] => search::position(b')', rest)? + 1,
         _ => return None,
     };
     Some(&rest[..length])

@@ -1,8 +1,7 @@
 //! The lexer: a position in the text that always rests on the start of a token.
 
-use crate::error::BYTE_ORDER_MARK;
-use crate::error::ends_line;
-use crate::{Error, Result};
+use crate::error::{BYTE_ORDER_MARK, ends_line};
+use crate::{Error, Result, search};
 use std::borrow::Cow;
 
 /// What follows `%`, `@` or `!`, or comes before the colon of a label.
@@ -127,7 +126,7 @@ impl<'a> Cursor<'a> {
     fn skip_comment(&mut self) -> bool {
         let rest = self.rest();
         let length = match rest {
-            [b';', ..] => Some(memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())),
+            [b';', ..] => Some(search::line_end(rest)),
             [b'/', b'*', body @ ..] => {
                 body.windows(2).position(|pair| pair == b"*/").map(|end| end + 4)
             }
@@ -138,8 +137,7 @@ impl<'a> Cursor<'a> {
     }
 
     pub fn skip_line(&mut self) {
-        let rest = self.rest();
-        self.advance(rest.iter().position(|&byte| ends_line(byte)).unwrap_or(rest.len()));
+        self.advance(search::line_end(self.rest()));
     }
 
     #[inline]

@@ -282,7 +282,7 @@ impl Parser<'_> {
     /// A module calls the same few functions over and over, so recent spellings are remembered.
     fn named_callee(&mut self) -> Result<Callee> {
         let rest = self.cursor.rest();
-        let spelling = memchr::memchr(b'(', rest).map_or(rest, |end| &rest[..end]);
+        let spelling = search::position(b'(', rest).map_or(rest, |end| &rest[..end]);
         let slot = FxBuildHasher.hash_one(spelling) as usize % self.recent_callees.len();
         if let Some((known, callee)) = self.recent_callees[slot]
             && known == spelling

@@ -13,11 +13,12 @@ pub struct Routine {
 /// Each reads `@name @other.name(%a, %b) { ... }`, with both ends at the start of a line.
 static ROUTINES: LazyLock<Vec<Routine>> = LazyLock::new(|| {
     const FILE: &str = include_str!("routines.ll");
-    let parts = |start: usize| {
-        let (names, rest) = FILE[start + 2..].split_once('(')?;
+    let parts = |(start, _)| {
+        let (names, rest) =
+            FILE[..start].ends_with('\n').then(|| FILE[start + 1..].split_once('('))??;
         Some(names.split('@').map(move |name| Routine { name: name.trim_end(), rest }))
     };
-    memchr::memmem::find_iter(FILE.as_bytes(), "\n@").filter_map(parts).flatten().collect()
+    FILE.match_indices('@').filter_map(parts).flatten().collect()
 });
 
 /// The call of a routine for one lane.
