@@ -3,7 +3,6 @@
 use gfxc_tests::Problem;
 
 use crate::Gfxc;
-use crate::process::Cost;
 
 /// A name, the smaller size, and the IR of a given size.
 type Growth = (&'static str, usize, fn(usize) -> String);
@@ -16,27 +15,47 @@ const GROWTHS: [Growth; 5] = [
     ("functions", 200, functions),
 ];
 
+const GROWTH: usize = 10;
+
 pub fn print(gfxc: &Gfxc) -> Result<(), Problem> {
     println!("\nten times the input, without start-up");
     for (name, size, make) in GROWTHS {
-        let (texts, mut costs) = ([size, 10 * size].map(make), [Cost::NONE; 2]);
-        // The sizes take turns, so that both meet the same load.
-        for _ in 0..gfxc.runs {
-            for (text, cost) in texts.iter().zip(&mut costs) {
-                *cost = cost.least(gfxc.cost_of_text(text, 2)?);
-            }
-        }
-        let [less_time, more_time] = costs.map(|it| it.seconds - gfxc.start_up.seconds);
-        let [less, more] =
-            costs.map(|it| it.kibibytes.saturating_sub(gfxc.start_up.kibibytes) as f64);
+        let [small, large] = [size, GROWTH * size].map(make);
+        let turns = (0..3 * gfxc.runs.max(1)).map(|_| turn(gfxc, &small, &large));
+        let (times, memories) = turns.collect::<Result<_, _>>()?;
+        let ([least, time, most], [_, memory, _]) = (spread(times), spread(memories));
         println!(
-            "  {name:<32}{:.1} times the time, {:.1} times the memory ({size} to {})",
-            more_time / less_time,
-            more / less,
-            10 * size
+            "  {name:<32}{time:.1} times the time ({least:.1} to {most:.1}), \
+             {memory:.1} times the memory, from a size of {size}"
         );
     }
     Ok(())
+}
+
+/// The ratios of time and of memory.
+///
+/// A short run meets a quiet moment more often than a long one, so least times would not compare.
+/// Instead the small input runs for as long in all as the large one, before it and after it.
+fn turn(gfxc: &Gfxc, small: &str, large: &str) -> Result<(f64, f64), Problem> {
+    let run = |text| {
+        let (cost, start_up) = (gfxc.cost_of_text(text, 1)?, gfxc.cost_of_text("", 1)?);
+        let kibibytes = cost.kibibytes.saturating_sub(start_up.kibibytes);
+        Ok((cost.seconds - start_up.seconds, kibibytes as f64))
+    };
+    let half = [small; GROWTH / 2];
+    let texts = half.into_iter().chain([large]).chain(half);
+    let (seconds, kibibytes) = texts.map(run).collect::<Result<_, Problem>>()?;
+    let ratio = |mut costs: Vec<f64>| {
+        let of_large = costs.remove(half.len());
+        of_large * costs.len() as f64 / costs.iter().sum::<f64>()
+    };
+    Ok((ratio(seconds), ratio(kibibytes)))
+}
+
+/// The least, the median and the greatest.
+fn spread(mut ratios: Vec<f64>) -> [f64; 3] {
+    ratios.sort_by(f64::total_cmp);
+    [0, ratios.len() / 2, ratios.len() - 1].map(|index| ratios[index])
 }
 
 /// A kernel whose `body` computes `%result` from `%x0`, the work-item's id.
