@@ -1,5 +1,6 @@
 //! Makes nodes: folds constants, applies the described rewrites, and reuses equal nodes.
 
+use std::collections::hash_map::Entry;
 use std::hash::{BuildHasher, Hasher};
 
 use gfxc_ir::Block;
@@ -162,23 +163,26 @@ impl Builder {
     /// An equal node that can be used here, or else a new one.
     fn intern(&mut self, kind: Kind, size: Size, operands: &[Id], bits: u32) -> Id {
         let (block, new) = (self.block(), Id(self.graph.nodes.len() as u32));
-        let latest = self.known.entry(hash_of(kind, size, operands)).or_insert(new);
-        if *latest != new {
-            let id = *latest;
-            let node = &self.graph[id];
-            let reaches = match kind {
-                Kind::Operation(op, _) if op.info().effect != Effect::Pure => {
-                    node.block == block && id >= self.last_opaque
+        // A new entry is only written. In a large table, reading it back would wait for memory.
+        match self.known.entry(hash_of(kind, size, operands)) {
+            Entry::Vacant(place) => _ = place.insert(new),
+            Entry::Occupied(mut latest) => {
+                let id = *latest.get();
+                let node = &self.graph[id];
+                let reaches = match kind {
+                    Kind::Operation(op, _) if op.info().effect != Effect::Pure => {
+                        node.block == block && id >= self.last_opaque
+                    }
+                    _ => self.dominates[node.block.index()],
+                };
+                if reaches
+                    && (node.kind, node.size) == (kind, size)
+                    && self.graph.operands(id) == operands
+                {
+                    return id;
                 }
-                _ => self.dominates[node.block.index()],
-            };
-            if reaches
-                && (node.kind, node.size) == (kind, size)
-                && self.graph.operands(id) == operands
-            {
-                return id;
+                latest.insert(new);
             }
-            *latest = new;
         }
         let id = self.append(kind, size, operands);
         self.graph.nodes[id.index()].significant_bits = bits.min(size.bits()).min(64) as u8;

@@ -63,6 +63,8 @@ impl ConstKind {
 #[derive(Clone, Debug, Default)]
 pub struct Constants {
     entries: Vec<Constant>,
+    /// The `i32` numbers, which are most constants and need a much smaller table than the rest.
+    numbers: FxHashMap<u32, Const>,
     known: FxHashMap<Constant, Const>,
     /// By value: the small `i32` constants, which most operands and mask lanes are.
     small: Vec<Option<Const>>,
@@ -83,10 +85,19 @@ impl Constants {
     }
 
     pub fn intern(&mut self, ty: Type, kind: ConstKind) -> Const {
-        *self.known.entry(Constant { ty, kind }).or_insert_with_key(|constant| {
-            self.entries.push(constant.clone());
+        let mut add = |constant| {
+            self.entries.push(constant);
             Const::new(self.entries.len() - 1)
-        })
+        };
+        match kind {
+            ConstKind::Int(value)
+                if ty == Type::I32
+                    && let Ok(number) = u32::try_from(value) =>
+            {
+                *self.numbers.entry(number).or_insert_with(|| add(Constant { ty, kind }))
+            }
+            _ => *self.known.entry(Constant { ty, kind }).or_insert_with_key(|it| add(it.clone())),
+        }
     }
 
     /// The names in address constants. Changing one may leave two equal constants, which does no harm.
