@@ -83,23 +83,20 @@ pub fn fix_hazards(target: &Target, code: &mut Code, kind: FunctionKind) {
 /// Inserts the cure of every hazard, and returns them.
 pub(crate) fn cure(target: &Target, code: &mut Code, kind: FunctionKind) -> Vec<FoundHazard> {
     let all = find_hazards(target, code, kind);
+    let mut editor = Editor::default();
     for hazards in all.chunk_by(|a, b| a.block == b.block) {
-        let block = &mut code.blocks[hazards[0].block];
-        let mut editor = Editor::new(&block.insts, hazards.len());
+        let insts = &mut code.blocks[hazards[0].block].insts;
         for found in hazards {
-            let next = block.insts.get(found.place).filter(|_| found.rule.cure_after);
+            let next = insts.get(found.place).filter(|_| found.rule.cure_after);
             let joins_next = next.is_some_and(|next| merged(target, next, &found.cure).is_some());
-            editor.keep_until(found.place + usize::from(joins_next));
-            match editor
-                .new
-                .last_mut()
-                .and_then(|last| Some((merged(target, last, &found.cure)?, last)))
-            {
+            let place = found.place + usize::from(joins_next);
+            let last = editor.before(insts, place);
+            match last.and_then(|last| Some((merged(target, last, &found.cure)?, last))) {
                 Some((both, last)) => *last = both,
-                None => editor.new.push(found.cure),
+                None => editor.replace(place..place, [found.cure]),
             }
         }
-        block.insts = editor.finish();
+        editor.apply(insts);
     }
     all
 }

@@ -49,17 +49,15 @@ pub fn insert_waits(target: &Target, code: &mut Code, kind: FunctionKind) {
     if kind == FunctionKind::Kernel {
         add_prologue(target, code);
     }
+    let mut editor = Editor::default();
     for gaps in find(&Routine::compiled(target, code, kind)).chunk_by(|a, b| a.block == b.block) {
-        let block = &mut code.blocks[gaps[0].block];
-        let mut editor = Editor::new(&block.insts, gaps.len());
+        let insts = &mut code.blocks[gaps[0].block].insts;
         for gap in gaps {
-            editor.keep_until(gap.waits.start);
-            editor.drop_until(gap.waits.end);
-            let old = block.insts[gap.waits.clone()].iter();
-            editor.new.extend(old.filter(|inst| inst.marker().is_some()));
-            editor.new.extend(make::wait_instructions(target, gap.kept.and(gap.missing)));
+            let markers = insts[gap.waits.clone()].iter().filter(|inst| inst.marker().is_some());
+            let waits = make::wait_instructions(target, gap.kept.and(gap.missing));
+            editor.replace(gap.waits.clone(), markers.copied().chain(waits));
         }
-        block.insts = editor.finish();
+        editor.apply(insts);
     }
 }
 
