@@ -1,16 +1,13 @@
 //! Makes nodes: folds constants, applies the described rewrites, and reuses equal nodes.
 
-use std::collections::hash_map::Entry;
-use std::hash::{BuildHasher, Hasher};
-
 use gfxc_ir::Block;
 use gfxc_mc::Inst;
 use gfxc_mc::object::FloatModes;
 use gfxc_targets::select::{self, Effect, IrOp, MAX_IR_OPERANDS, Rewriter, ValueType, Variation};
 use gfxc_targets::{EntryValue, Target};
-use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
+use super::reuse::Reusable;
 use super::{Access, Body, Exit, Graph, Id, Input, Kind, Opaque, Size, fold};
 use crate::limits;
 
@@ -22,8 +19,7 @@ pub struct Builder {
     pub ran_away: bool,
     target: Target,
     modes: FloatModes,
-    /// By hash: the latest node that had it.
-    known: FxHashMap<u32, Id>,
+    reusable: Reusable,
     /// By value: the smallest dwords, which are most of the constants.
     small_numbers: [Option<Id>; 65],
     /// The current block and those that dominate it.
@@ -32,23 +28,6 @@ pub struct Builder {
     depth: u32,
     /// The latest opaque node, at which the active lanes may have changed.
     last_opaque: Id,
-}
-
-/// Nodes that it fails to tell apart only miss a chance of being reused.
-#[inline(always)]
-fn hash_of(kind: Kind, size: Size, operands: &[Id]) -> u32 {
-    let what = match kind {
-        Kind::Constant(bits) => bits.rotate_left(8) ^ 1,
-        Kind::Operation(op, ty) => (op as u64) << 16 | (ty as u64) << 8 | 2,
-        Kind::Extract(index) => u64::from(index) << 8 | 3,
-        Kind::Tuple => 4,
-        other => FxBuildHasher.hash_one(other),
-    };
-    let mut hasher = FxBuildHasher.build_hasher();
-    hasher
-        .write_u64(what ^ u64::from(size == Size::DWORD) << 4 ^ u64::from(size == Size::Mask) << 5);
-    operands.iter().for_each(|operand| hasher.write_u32(operand.0));
-    hasher.finish() as u32
 }
 
 impl Builder {
@@ -62,7 +41,7 @@ impl Builder {
             ran_away: false,
             target,
             modes,
-            known: FxHashMap::with_capacity_and_hasher(expected_nodes * 3 / 4, FxBuildHasher),
+            reusable: Reusable::new(expected_nodes),
             small_numbers: [None; _],
             dominators: Vec::new(),
             dominates: Vec::new(),
@@ -162,27 +141,15 @@ impl Builder {
 
     /// An equal node that can be used here, or else a new one.
     fn intern(&mut self, kind: Kind, size: Size, operands: &[Id], bits: u32) -> Id {
-        let (block, new) = (self.block(), Id(self.graph.nodes.len() as u32));
-        // A new entry is only written. In a large table, reading it back would wait for memory.
-        match self.known.entry(hash_of(kind, size, operands)) {
-            Entry::Vacant(place) => _ = place.insert(new),
-            Entry::Occupied(mut latest) => {
-                let id = *latest.get();
-                let node = &self.graph[id];
-                let reaches = match kind {
-                    Kind::Operation(op, _) if op.info().effect != Effect::Pure => {
-                        node.block == block && id >= self.last_opaque
-                    }
-                    _ => self.dominates[node.block.index()],
-                };
-                if reaches
-                    && (node.kind, node.size) == (kind, size)
-                    && self.graph.operands(id) == operands
-                {
-                    return id;
-                }
-                latest.insert(new);
+        let block = self.block();
+        let reaches = |id: Id| match kind {
+            Kind::Operation(op, _) if op.info().effect != Effect::Pure => {
+                self.graph[id].block == block && id >= self.last_opaque
             }
+            _ => self.dominates[self.graph[id].block.index()],
+        };
+        if let Some(id) = self.reusable.find_or_expect(&self.graph, kind, size, operands, reaches) {
+            return id;
         }
         let id = self.append(kind, size, operands);
         self.graph.nodes[id.index()].significant_bits = bits.min(size.bits()).min(64) as u8;
@@ -242,9 +209,8 @@ impl Builder {
     /// Stops the nodes after `first` from being reused.
     pub fn forget_after(&mut self, first: Id) {
         for id in (first.0..self.graph.nodes.len() as u32).map(Id) {
-            let node = &self.graph[id];
-            if !matches!(node.kind, Kind::Constant(_) | Kind::Input(_)) {
-                self.known.remove(&hash_of(node.kind, node.size, self.graph.operands(id)));
+            if !matches!(self.graph[id].kind, Kind::Constant(_) | Kind::Input(_)) {
+                self.reusable.forget(&self.graph, id);
             }
         }
     }

@@ -9,6 +9,7 @@ mod known;
 mod layout;
 mod opaque;
 mod prune;
+mod reuse;
 
 use std::ops::{Index, Range};
 

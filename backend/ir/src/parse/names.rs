@@ -1,19 +1,21 @@
 //! A map from names to what they stand for. Most names are small numbers, which index a vector.
 
 use super::cursor::Name;
-use rustc_hash::FxHashMap;
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
 
 /// How far past the vector's end a number may be and still extend it.
 const LARGEST_GAP: usize = 256;
 
 pub struct NameTable<'a, T> {
     numbered: Vec<Option<T>>,
-    others: FxHashMap<Name<'a>, T>,
+    /// In order of definition, which keeps those in use near each other in memory.
+    others: IndexMap<Name<'a>, T, FxBuildHasher>,
 }
 
 impl<T> Default for NameTable<'_, T> {
     fn default() -> Self {
-        NameTable { numbered: Vec::new(), others: FxHashMap::default() }
+        NameTable { numbered: Vec::new(), others: IndexMap::default() }
     }
 }
 
@@ -21,7 +23,7 @@ impl<'a, T: Copy> NameTable<'a, T> {
     pub fn clear(&mut self) {
         self.numbered.clear();
         // Emptying a map takes time for all its room.
-        self.others = FxHashMap::default();
+        self.others = IndexMap::default();
     }
 
     #[inline(always)]

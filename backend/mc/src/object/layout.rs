@@ -73,6 +73,9 @@ pub(super) struct Layout {
     unprinted: Vec<Inst>,
 }
 
+/// With more than these, finding an earlier line waits longer for memory than encoding takes.
+const REMEMBERED_LINES: usize = 7000;
+
 /// Keeps every address, and every pc-relative addend, well within 32 bits.
 const MAX_FUNCTION_BYTES: usize = 1 << 29;
 
@@ -103,10 +106,14 @@ impl Layout {
             unprinted: Vec::new(),
         };
         // Nearly half of the lines repeat an earlier one. By instruction or pair: that line.
-        let mut known = FxHashMap::with_capacity_and_hasher(count * 2 / 3, FxBuildHasher);
+        let room = REMEMBERED_LINES.min(count * 2 / 3);
+        let mut known = FxHashMap::with_capacity_and_hasher(room, FxBuildHasher);
         for (label, block) in code.blocks.iter().enumerate() {
             layout.lines.push(Line::label(label as u32));
             for issue in block.insts.chunk_by(|_, next| next.is_second_half()) {
+                if known.len() == REMEMBERED_LINES {
+                    known.clear();
+                }
                 let line = match known.entry(issue) {
                     Entry::Occupied(earlier) => layout.lines[*earlier.get()],
                     Entry::Vacant(place) => {
