@@ -41,6 +41,8 @@ impl Setting {
 const _: () = assert!(Modifier::ALL.len() < 1 << Setting::KEY_BITS);
 
 /// An operation with its operands and modifiers.
+// In this order, what passes mostly read lies together at the start.
+#[repr(C)]
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Inst {
     pub op: Op,
@@ -50,9 +52,9 @@ pub struct Inst {
     pub soft: bool,
     /// A load into LDS that async marks follow, and that nothing else waits for.
     pub asynchronous: bool,
-    operands: [Operand; MAX_OPERANDS],
     /// Sorted by modifier, empty places last.
     settings: [Setting; MAX_MODIFIERS],
+    operands: [Operand; MAX_OPERANDS],
 }
 
 impl Inst {
