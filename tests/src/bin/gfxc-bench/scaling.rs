@@ -16,12 +16,14 @@ const GROWTHS: [Growth; 5] = [
 ];
 
 const GROWTH: usize = 10;
+/// Single turns vary twofold under load, so their median needs many.
+const TURNS_PER_RUN: u32 = 9;
 
 pub fn print(gfxc: &Gfxc) -> Result<(), Problem> {
     println!("\nten times the input, without start-up");
     for (name, size, make) in GROWTHS {
         let [small, large] = [size, GROWTH * size].map(make);
-        let turns = (0..3 * gfxc.runs.max(1)).map(|_| turn(gfxc, &small, &large));
+        let turns = (0..TURNS_PER_RUN * gfxc.runs.max(1)).map(|_| turn(gfxc, &small, &large));
         let (times, memories) = turns.collect::<Result<_, _>>()?;
         let ([least, time, most], [_, memory, _]) = (spread(times), spread(memories));
         println!(
