@@ -48,12 +48,10 @@ impl Reusable {
                 self.first_users.resize(new.index() + 64, UNUSED);
             }
             let user = &mut self.first_users[newest.index()];
-            if *user == UNUSED || (*user != FORGOTTEN && is_equal(*user)) {
-                if *user != UNUSED && reaches(*user) {
-                    return Some(*user);
-                }
-                *user = new;
-                return None;
+            if *user != FORGOTTEN && (*user == UNUSED || is_equal(*user)) {
+                let found = Some(*user).filter(|&id| id != UNUSED && reaches(id));
+                *user = found.unwrap_or(new);
+                return found;
             }
         }
         match self.others.entry(hash_of(kind, size, operands)) {
